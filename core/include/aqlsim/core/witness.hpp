@@ -1,0 +1,61 @@
+// One run that ends in a finding. It holds everything needed to replay it, without the user's code.
+#pragma once
+
+#include <aqlsim/core/event.hpp>
+#include <aqlsim/core/finding.hpp>
+#include <aqlsim/core/layout.hpp>
+#include <aqlsim/core/workload.hpp>
+
+namespace aqlsim {
+
+/// The smallest things that the machine can do.
+enum class Action : std::uint8_t {
+  // `agent` is a thread. Wavefronts are numbered after host threads, in order of launch.
+  /// Performs its next event. For a wavefront's load, `index` is how many versions old the value is.
+  execute,
+  /// The store at position `index` of its buffer leaves it.
+  drain,
+  // `agent` is a queue, and `index` a packet's distance from the oldest slot not yet given back.
+  /// Reads bytes 32 to 63 ahead of the rest.
+  fetch_tail,
+  fetch,
+  sleep,
+  launch,
+  reset_header,
+  advance_read_index,
+  /// Sees dependency `index` of the barrier packet satisfied.
+  satisfy,
+  /// Completes the running packet at position `index`.
+  complete,
+  // `agent` is a cache or a host data path.
+  /// The write at position `index` moves on towards memory.
+  write_back,
+};
+constexpr auto names_of(Action) {
+  return name_list("execute", "drain", "fetch-tail", "fetch", "sleep", "launch", "reset-header", "advance-read-index",
+                   "satisfy", "complete", "write-back");
+}
+
+struct Step {
+  Action action = Action::execute;
+  std::uint32_t agent = 0;
+  std::uint32_t index = 0;
+
+  friend constexpr bool operator==(Step, Step) = default;
+};
+
+struct Witness {
+  std::string scenario;
+  /// Set if the scenario came from make_scenario.
+  std::optional<Workload> workload;
+  Layout layout;
+  Processor processor = Processor::hsa;
+  FindingKind finding{};
+  /// Host threads, then wavefronts, with model addresses. A thread that is stuck ends in the wait it is stuck in.
+  std::vector<Script> scripts;
+  ThreadCount host_threads;
+  std::vector<Step> steps;
+  TextPool texts;
+};
+
+} // namespace aqlsim

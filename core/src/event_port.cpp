@@ -1,0 +1,22 @@
+#include <aqlsim/core/event_port.hpp>
+
+#include <algorithm>
+#include <cstring>
+
+namespace aqlsim {
+
+void EventPort::store_bytes(EventKind kind, Address to, std::span<const std::byte> bytes, Site site) {
+  Event piece{.kind = kind, .address = to, .site = site};
+  while (!bytes.empty()) {
+    const std::size_t width = std::min<std::size_t>(bytes.size(), 8 - piece.address.value % 8);
+    piece.width = static_cast<std::uint8_t>(width);
+    piece.value = 0;
+    std::memcpy(&piece.value, bytes.data(), width);
+    perform(piece);
+    piece.same_instruction = true;
+    piece.address = piece.address + Bytes{width};
+    bytes = bytes.subspan(width);
+  }
+}
+
+} // namespace aqlsim

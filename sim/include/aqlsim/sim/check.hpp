@@ -1,0 +1,117 @@
+// Searches a scenario for ordering bugs. Nothing here keeps global state or ends the process.
+#pragma once
+
+#include <aqlsim/core/backend.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+
+namespace aqlsim {
+
+using StateCount = Strong<struct StateCountTag, std::uint64_t>;
+
+/// Each of these keeps the verdict; they can be turned off in order to test just that.
+struct Reductions {
+  /// A store lands only when something could tell, and a thread's local steps run as one.
+  bool lazy_drains = true;
+  /// The processor fetches and sleeps at the earliest moment, which is the worst one.
+  bool eager_processor = true;
+  /// Threads of one group are interchangeable.
+  bool symmetry = true;
+  /// Loaded values that make no difference to a thread lead to the same state.
+  bool merge_values = true;
+};
+inline constexpr Reductions no_reductions{false, false, false, false};
+
+enum class Strategy : std::uint8_t {
+  exhaustive,
+  random,
+  /// Probabilistic concurrency testing: random priorities, with a few changes in each run.
+  pct,
+};
+constexpr auto names_of(Strategy) { return name_list("exhaustive", "random", "pct"); }
+
+/// Part `index` of `count`, from 0, of the runs of a random search.
+struct Shard {
+  std::uint32_t index = 0;
+  std::uint32_t count = 1;
+};
+
+struct Progress {
+  Processor processor{};
+  StateCount states;
+  RunCount runs;
+  std::chrono::nanoseconds elapsed{};
+};
+
+struct CheckOptions {
+  std::vector<Processor> processors{all_processors.begin(), all_processors.end()};
+  Strategy strategy = Strategy::exhaustive;
+  /// Of a random or PCT search, over all shards.
+  RunCount runs{10'000};
+  Seed seed{1};
+  Shard shard;
+  /// Above one, thread bodies are called concurrently. Verdict and witness do not depend on it.
+  ThreadCount jobs{1};
+  /// For each processor. A spent budget gives "inconclusive".
+  std::chrono::milliseconds time_budget{60'000};
+  Bytes memory_budget{std::uint64_t{900} << 20U};
+  Reductions reductions;
+  /// Set it, from any thread or a signal handler, to get a partial result soon.
+  const std::atomic<bool>* cancel = nullptr;
+  /// Called a few times a second, by one thread at a time.
+  std::function<void(const Progress&)> on_progress;
+};
+
+namespace limits {
+inline constexpr ThreadCount jobs{256};
+} // namespace limits
+
+struct ProcessorResult {
+  Processor processor{};
+  Verdict verdict = Verdict::inconclusive;
+  std::optional<Finding> finding;
+  std::optional<Witness> witness;
+  /// Why it is inconclusive.
+  std::string reason;
+  StateCount states;
+  RunCount runs;
+  /// The most packets that the processors took in one run. Zero means that a clean verdict says little.
+  PacketCount packets;
+  /// An upper bound on the chance that a hash collision hid a state.
+  double collision_bound = 0;
+  std::chrono::nanoseconds elapsed{};
+};
+
+struct CheckResult {
+  std::vector<ProcessorResult> results;
+
+  /// The worst row decides.
+  [[nodiscard]] Verdict verdict() const;
+  [[nodiscard]] bool clean() const { return verdict() == Verdict::clean; }
+  /// The first row with a finding, or null.
+  [[nodiscard]] const ProcessorResult* first_violation() const;
+  /// A line for each processor, then the first finding in full.
+  [[nodiscard]] std::string report() const;
+};
+
+/// Throws InputError if the scenario or the options are malformed or past a limit.
+CheckResult check(const Scenario& scenario, const CheckOptions& options = {});
+
+/// Runs a witness again. It is a violation if the same finding comes; otherwise it is inconclusive, and the
+/// reason says at which step the run diverged. Throws InputError if the witness is malformed.
+ProcessorResult replay(const Witness& witness);
+
+/// The same, with the scenario's present code in place of the witness's scripts.
+ProcessorResult replay(const Witness& witness, const Scenario& scenario);
+
+/// The exhaustive search as a Backend.
+class SimBackend final : public Backend {
+public:
+  [[nodiscard]] std::string name() const override { return "sim"; }
+  [[nodiscard]] std::optional<std::string> refusal(const Scenario&, const RunOptions&) override { return {}; }
+  RunResult run(const Scenario& scenario, const RunOptions& options) override;
+};
+
+} // namespace aqlsim

@@ -1,0 +1,1 @@
+aqlsim_add_suite(core aqlsim::core)
