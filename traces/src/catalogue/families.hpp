@@ -1,0 +1,25 @@
+// The catalogue has one file for each family of scenarios.
+#pragma once
+
+#include <aqlsim/traces/catalogue.hpp>
+
+namespace aqlsim {
+
+std::vector<CatalogueEntry> writer_scenarios();
+std::vector<CatalogueEntry> silicon_scenarios();
+
+inline Expectations clean_everywhere() { return {}; }
+
+inline Expectations everywhere(FindingKind kind) { return {{{{kind}}, {{kind}}, {{kind}}}}; }
+
+/// With fetch-add reservation the write index covers a slot that is still being written, so a split fetch tears it.
+inline Expectations torn_when_split(Expectations otherwise = {}) {
+  otherwise.at(static_cast<std::size_t>(Processor::amd_split)).findings.push_back(FindingKind::torn_packet);
+  return otherwise;
+}
+
+inline std::function<Scenario()> factory_of(const Workload& workload) {
+  return [workload] { return make_scenario(workload); };
+}
+
+} // namespace aqlsim
