@@ -18,3 +18,23 @@ function(aqlsim_add_library name)
                                             PRIVATE src)
   aqlsim_compile_settings(aqlsim_${name})
 endfunction()
+
+# A program or shared library that the command starts or preloads; installed_helper() finds it.
+function(aqlsim_install_helper target)
+  set(folder ${PROJECT_BINARY_DIR}/lib/aqlsim)
+  set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder} RUNTIME_OUTPUT_DIRECTORY ${folder})
+  add_dependencies(aqlsim_helpers ${target})
+  install(TARGETS ${target} DESTINATION lib/aqlsim COMPONENT runtime)
+endfunction()
+
+# Source files that installed_data("<folder>/<file>") finds.
+function(aqlsim_install_data folder)
+  foreach(file IN LISTS ARGN)
+    cmake_path(GET file FILENAME name)
+    configure_file(${file} ${PROJECT_BINARY_DIR}/share/aqlsim/${folder}/${name} COPYONLY)
+  endforeach()
+  install(FILES ${ARGN} DESTINATION share/aqlsim/${folder} COMPONENT runtime)
+endfunction()
+
+# Everything that the command needs at run time.
+add_custom_target(aqlsim_helpers)
