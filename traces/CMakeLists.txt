@@ -1,2 +1,4 @@
+find_package(nlohmann_json 3.11 REQUIRED)
+
 aqlsim_add_library(traces)
-target_link_libraries(aqlsim_traces PUBLIC aqlsim::core PRIVATE fmt::fmt)
+target_link_libraries(aqlsim_traces PUBLIC aqlsim::core PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
