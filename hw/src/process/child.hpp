@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace aqlsim {
+
+/// How a process ended.
+struct ChildExit {
+  /// The exit status, or the number of the signal.
+  int code = 0;
+  bool by_signal = false;
+};
+
+/// "exited with status 3" or "was killed by SIGSEGV".
+std::string describe(ChildExit exit);
+
+/// A forked process that outlives neither this object nor the thread that made it.
+class Child {
+public:
+  /// The child exits when `body` returns, without running this process's exit handlers.
+  explicit Child(const std::function<void()>& body);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  /// Empty while it runs.
+  std::optional<ChildExit> ended();
+  void send_signal(int number) const;
+  /// Kills it, and the process group that it leads if there is one.
+  ChildExit kill();
+
+private:
+  void reap(int flags);
+
+  int pid_;
+  std::optional<ChildExit> exit_;
+};
+
+} // namespace aqlsim

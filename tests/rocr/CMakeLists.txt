@@ -1,0 +1,3 @@
+if(TARGET aqlsim_hw)
+  aqlsim_add_suite(rocr aqlsim::hw)
+endif()
