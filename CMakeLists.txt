@@ -6,11 +6,12 @@ option(AQLSIM_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_I
 option(AQLSIM_BUILD_CLI "Build the aqlsim command" ${PROJECT_IS_TOP_LEVEL})
 option(AQLSIM_BUILD_HW "Build the hardware backends" ${PROJECT_IS_TOP_LEVEL})
 option(AQLSIM_WERROR "Treat warnings as errors" OFF)
-
-include(cmake/targets.cmake)
+option(AQLSIM_INCREMENTAL "Compile each file apart: slower at first, quicker after an edit" ${AQLSIM_WERROR})
 
 find_package(fmt 9 REQUIRED)
 find_package(Threads REQUIRED)
+
+include(cmake/targets.cmake)
 
 add_subdirectory(core)
 add_subdirectory(sim)

@@ -14,7 +14,12 @@ add_executable(aqlsim ${sources})
 aqlsim_compile_settings(aqlsim)
 set_target_properties(aqlsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(aqlsim PRIVATE src ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(aqlsim PRIVATE aqlsim::core CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
+target_link_libraries(aqlsim PRIVATE aqlsim::core CLI11::CLI11 aqlsim_fmt nlohmann_json::nlohmann_json
                       $<TARGET_NAME_IF_EXISTS:aqlsim_sim> $<TARGET_NAME_IF_EXISTS:aqlsim_traces>
                       $<TARGET_NAME_IF_EXISTS:aqlsim_hw>)
 add_dependencies(aqlsim aqlsim_helpers)
+
+# Loading the C++ library takes longer than a small check.
+if(NOT AQLSIM_INCREMENTAL)
+  target_link_options(aqlsim PRIVATE "$<$<CONFIG:Release>:-static-libstdc++;-static-libgcc>")
+endif()

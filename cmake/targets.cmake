@@ -1,5 +1,16 @@
 # What all of the project's targets have in common.
 
+# Parsing headers is most of the work, so each target is normally compiled as one unit. That makes fmt cheap enough to
+# compile in, and then neither the command nor a user's program needs its shared library.
+add_library(aqlsim_fmt INTERFACE)
+if(AQLSIM_INCREMENTAL)
+  target_link_libraries(aqlsim_fmt INTERFACE fmt::fmt)
+else()
+  target_link_libraries(aqlsim_fmt INTERFACE fmt::fmt-header-only)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+endif()
+
 function(aqlsim_compile_settings target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
@@ -16,6 +27,7 @@ function(aqlsim_add_library name)
   set_target_properties(aqlsim_${name} PROPERTIES EXPORT_NAME ${name})
   target_include_directories(aqlsim_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                             PRIVATE src)
+  target_link_libraries(aqlsim_${name} PRIVATE $<BUILD_INTERFACE:aqlsim_fmt>)
   aqlsim_compile_settings(aqlsim_${name})
 endfunction()
 

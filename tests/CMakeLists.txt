@@ -4,6 +4,7 @@ add_library(aqlsim_test_main OBJECT main.cpp)
 target_link_libraries(aqlsim_test_main PUBLIC doctest::doctest)
 target_compile_definitions(aqlsim_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 aqlsim_compile_settings(aqlsim_test_main)
+target_compile_options(aqlsim_test_main PRIVATE -O0)
 
 # One doctest program, <name>_tests, from the *_test.cpp files of the calling folder.
 function(aqlsim_add_suite name)
@@ -11,6 +12,8 @@ function(aqlsim_add_suite name)
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE aqlsim_test_main ${ARGN})
   aqlsim_compile_settings(${name}_tests)
+  # The libraries do the work, and optimising test cases takes longer than running them.
+  target_compile_options(${name}_tests PRIVATE $<$<NOT:$<BOOL:${AQLSIM_INCREMENTAL}>>:-Og>)
   add_test(NAME ${name} COMMAND ${name}_tests)
 endfunction()
 
