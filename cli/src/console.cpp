@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -79,21 +78,6 @@ const std::atomic<bool>& interrupt_flag() {
     return ::sigaction(SIGINT, &action, nullptr) == 0 && ::sigaction(SIGTERM, &action, nullptr) == 0;
   }();
   return interrupted;
-}
-
-std::string shell_word(std::string_view word) {
-  const auto plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view{"+,-./:=@_"}.find(static_cast<char>(letter)) != std::string::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, plain)) {
-    return std::string{word};
-  }
-  std::string quoted = "'";
-  for (const char letter : printable(word)) {
-    quoted += letter == '\'' ? std::string{R"('\'')"} : std::string{letter};
-  }
-  return quoted + "'";
 }
 
 } // namespace aqlsim::cli

@@ -3,6 +3,8 @@
 
 #include "json.hpp"
 
+#include <aqlsim/core/shell.hpp>
+
 #include <atomic>
 
 namespace aqlsim::cli {
@@ -38,8 +40,5 @@ private:
 /// From the first call on, Ctrl-C or SIGTERM sets this flag, and the command should report what it has. A second
 /// signal ends the process.
 const std::atomic<bool>& interrupt_flag();
-
-/// `word` as a shell reads it back, for commands that a report suggests.
-std::string shell_word(std::string_view word);
 
 } // namespace aqlsim::cli

@@ -1,0 +1,31 @@
+#include "results.hpp"
+#include "trace_replay.hpp"
+
+#include <aqlsim/traces/witness_file.hpp>
+
+namespace aqlsim::cli {
+namespace {
+
+struct ReplayArguments {
+  std::filesystem::path file;
+  TraceReplay trace;
+};
+
+ExitStatus run_replay(const ReplayArguments& arguments, const Console& console) {
+  if (!is_witness_file(arguments.file)) {
+    return arguments.trace.run(arguments.file, console);
+  }
+  return replay_witness(load_witness(arguments.file), console);
+}
+
+} // namespace
+
+void add_replay_command(CommandLine& line) {
+  const auto arguments = std::make_shared<ReplayArguments>();
+  const Command command = line.add("replay", "Run a witness or a trace through the model",
+                                   [arguments](const Console& console) { return run_replay(*arguments, console); });
+  command.option("FILE", arguments->file, "A witness, a recording, a HIP log or a rocprof trace").required();
+  arguments->trace.declare(command);
+}
+
+} // namespace aqlsim::cli
