@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <fstream>
-#include <sched.h>
 
 namespace aqlsim {
 namespace {
@@ -15,12 +14,17 @@ bool is_first_of_its_core(Core core) {
   return first == core.value;
 }
 
-} // namespace
-
-std::vector<Core> usable_cores() {
+cpu_set_t allowed_cpus() {
   cpu_set_t allowed;
   CPU_ZERO(&allowed);
   sched_getaffinity(0, sizeof allowed, &allowed);
+  return allowed;
+}
+
+} // namespace
+
+std::vector<Core> usable_cores() {
+  const cpu_set_t allowed = allowed_cpus();
   std::vector<Core> cores;
   for (unsigned cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
     if (CPU_ISSET(cpu, &allowed)) {
@@ -33,12 +37,14 @@ std::vector<Core> usable_cores() {
   return cores;
 }
 
-void pin_this_thread(Core core) {
+Pinned::Pinned(Core core) : before_(allowed_cpus()) {
   cpu_set_t only;
   CPU_ZERO(&only);
   CPU_SET(core.value, &only);
   // A failure leaves the thread free to move, which costs speed and nothing else.
   sched_setaffinity(0, sizeof only, &only);
 }
+
+Pinned::~Pinned() { sched_setaffinity(0, sizeof before_, &before_); }
 
 } // namespace aqlsim

@@ -2,6 +2,7 @@
 
 #include <aqlsim/core/types.hpp>
 
+#include <sched.h>
 #include <vector>
 
 namespace aqlsim {
@@ -12,6 +13,16 @@ using Core = Strong<struct CoreTag, unsigned>;
 /// The CPUs that this process may use. Hyperthreads come after all distinct cores, since they share store buffers.
 std::vector<Core> usable_cores();
 
-void pin_this_thread(Core core);
+/// Keeps the calling thread on one CPU for as long as it lives.
+class Pinned {
+public:
+  explicit Pinned(Core core);
+  Pinned(const Pinned&) = delete;
+  Pinned& operator=(const Pinned&) = delete;
+  ~Pinned();
+
+private:
+  cpu_set_t before_;
+};
 
 } // namespace aqlsim

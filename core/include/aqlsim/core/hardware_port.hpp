@@ -1,3 +1,5 @@
+// NativePort's instructions, with the little that running a stranger's thread needs around them: it can be held up,
+// found waiting, stopped, and kept from wild addresses. None of that can reorder anything.
 #pragma once
 
 #include <aqlsim/core/bindings.hpp>
@@ -5,22 +7,181 @@
 
 namespace aqlsim {
 
-/// The port that a scenario's threads get on hardware.
-class HardwarePort : public BoundPort, public NativePort {
+struct AddressRange {
+  Address start;
+  Bytes size;
+
+  [[nodiscard]] constexpr bool contains(Address address) const { return address - start < size; }
+};
+
+/// The port that a scenario's threads get on hardware. Any operation may end the thread by throwing.
+class HardwarePort : public BoundPort {
 public:
   using BoundPort::BoundPort;
+  HardwarePort(const HardwarePort&) = delete;
+  HardwarePort& operator=(const HardwarePort&) = delete;
+  virtual ~HardwarePort() = default;
+
+  template <Word T = std::uint64_t> T load(Address from, Site site = Site::here()) {
+    admit(from, Bytes{sizeof(T)}, site);
+    const T value = NativePort::load<T>(from);
+    after_read(from, site);
+    return value;
+  }
+
+  template <Word T = std::uint64_t> void wait(Address on, Condition until, Site site = Site::here()) {
+    admit(on, Bytes{sizeof(T)}, site);
+    for (unsigned tries = 1; !until.holds(static_cast<std::make_unsigned_t<T>>(NativePort::load<T>(on))); ++tries) {
+      if (tries % tries_before_waiting == 0) {
+        on_waiting(on, site);
+      }
+    }
+  }
+
+  template <Word T> void store(Address to, T value, Site site = Site::here()) {
+    write(to, value, site, [&] { NativePort::store(to, value); });
+  }
+  template <Word T> void store_release(Address to, T value, Site site = Site::here()) {
+    write(to, value, site, [&] { NativePort::store_release(to, value); });
+  }
+  template <Word T>
+    requires(sizeof(T) >= 4)
+  void store_nt(Address to, T value, Site site = Site::here()) {
+    write(to, value, site, [&] { NativePort::store_nt(to, value); });
+  }
+  void store_nt(Address to, WordPair value, Site site = Site::here()) {
+    require(to.value % sizeof value == 0, "a 16-byte non-temporal store needs a 16-byte aligned address", site);
+    write(to, value, site, [&] { NativePort::store_nt(to, value); });
+  }
+  void store_direct(Address to, const Packet& packet, Site site = Site::here()) {
+    if (!has_movdir64b_ || to.value % sizeof packet != 0) [[unlikely]] {
+      on_impossible_direct_store(to, site);
+    }
+    write(to, packet, site, [&] { NativePort::store_direct(to, packet); });
+  }
+
+  template <Word T> T fetch_add(Address at, T amount, Site site = Site::here()) {
+    using Bits = std::make_unsigned_t<T>;
+    const auto sum = [amount](T old) { return static_cast<T>(static_cast<Bits>(old) + static_cast<Bits>(amount)); };
+    return locked<T>(at, site, [&] { return NativePort::fetch_add(at, amount); }, sum);
+  }
+  template <Word T> T exchange(Address at, T value, Site site = Site::here()) {
+    return locked<T>(at, site, [&] { return NativePort::exchange(at, value); }, [value](T) { return value; });
+  }
+  template <Word T> T compare_exchange(Address at, T expected, T desired, Site site = Site::here()) {
+    const auto result = [=](T old) { return old == expected ? desired : old; };
+    return locked<T>(at, site, [&] { return NativePort::compare_exchange(at, expected, desired); }, result);
+  }
+
+  void sfence(Site = {}) {
+    between_ticks([] { NativePort::sfence(); });
+  }
+  void mfence(Site = {}) {
+    between_ticks([] { NativePort::mfence(); });
+  }
+  void lfence(Site = {}) {
+    between_ticks([] { NativePort::lfence(); });
+  }
+  static void pause() { NativePort::pause(); }
+
+  void ring(const Queue& queue, PacketId last, Site site = Site::here()) {
+    if (queue.runtime_doorbell.ring != nullptr) {
+      between_ticks([&] { NativePort::ring(queue, last); });
+      wrote_ = true;
+    } else {
+      sfence();
+      store(queue.doorbell, last.value, site);
+    }
+  }
 
   void require(bool holds, const char* what, Site site = Site::here()) {
-    if (!holds && failed_ == nullptr) {
-      failed_ = what;
-      failed_at_ = site;
+    if (!holds) [[unlikely]] {
+      on_failed(what, site);
     }
   }
   static void observe(std::uint64_t, Site = {}) {}
 
+protected:
+  /// Before an access outside `ordinary_`.
+  virtual void on_unusual(Address at, Bytes size, Site site) = 0;
+  /// After a store inside `watched_`.
+  virtual void on_watched_store(Address to, std::uint64_t value) = 0;
+  /// When `ticks_` reaches `alarm_`. There is a tick before and after everything but a load or wait.
+  virtual void on_alarm() = 0;
+  /// When `reads_left_` reaches zero.
+  virtual void on_many_reads(Address last, Site site) = 0;
+  virtual void on_waiting(Address on, Site site) = 0;
+  /// These two do not return.
+  virtual void on_failed(const char* what, Site site) = 0;
+  virtual void on_impossible_direct_store(Address to, Site site) = 0;
+
+  AddressRange ordinary_;
+  AddressRange watched_;
+  std::uint64_t ticks_ = 0;
+  std::uint64_t alarm_ = 0;
+  std::uint32_t reads_left_ = 0;
+  bool wrote_ = false;
+  bool has_movdir64b_ = false;
+
 private:
-  const char* failed_ = nullptr;
-  Site failed_at_;
+  static constexpr unsigned tries_before_waiting = 256;
+
+  [[gnu::always_inline]] void admit(Address at, Bytes size, Site site) {
+    if (!ordinary_.contains(at)) [[unlikely]] {
+      on_unusual(at, size, site);
+    }
+  }
+
+  [[gnu::always_inline]] void after_read(Address from, Site site) {
+    if (--reads_left_ == 0) [[unlikely]] {
+      on_many_reads(from, site);
+    }
+  }
+
+  template <class T> [[gnu::always_inline]] void after_write(Address to, const T& value) {
+    wrote_ = true;
+    if (watched_.contains(to)) [[unlikely]] {
+      std::uint64_t first_word = 0;
+      __builtin_memcpy(&first_word, &value, sizeof value < sizeof first_word ? sizeof value : sizeof first_word);
+      on_watched_store(to, first_word);
+    }
+  }
+
+  [[gnu::always_inline]] void tick() {
+    if (++ticks_ == alarm_) [[unlikely]] {
+      on_alarm();
+    }
+  }
+
+  template <class Instruction> [[gnu::always_inline]] void between_ticks(Instruction instruction) {
+    tick();
+    instruction();
+    tick();
+  }
+
+  template <class T, class Instruction>
+  [[gnu::always_inline]] void write(Address to, const T& value, Site site, Instruction instruction) {
+    tick();
+    admit(to, Bytes{sizeof value}, site);
+    instruction();
+    after_write(to, value);
+    tick();
+  }
+
+  /// One that changes nothing counts as a read, so that a thread spinning on a lock is found waiting.
+  template <class T, class Instruction, class Result>
+  [[gnu::always_inline]] T locked(Address at, Site site, Instruction instruction, Result result) {
+    tick();
+    admit(at, Bytes{sizeof(T)}, site);
+    const T old = instruction();
+    if (result(old) != old || watched_.contains(at)) {
+      after_write(at, result(old));
+    } else {
+      after_read(at, site);
+    }
+    tick();
+    return old;
+  }
 };
 
 } // namespace aqlsim

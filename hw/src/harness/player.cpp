@@ -1,0 +1,180 @@
+#include "harness/player.hpp"
+
+#include <aqlsim/core/writer_choice.hpp>
+
+#include <boost/context/protected_fixedsize_stack.hpp>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace aqlsim {
+namespace {
+
+/// Unwinds a thread's body. It is no std::exception, so that the body's own handlers let it pass.
+struct ThreadStopped {};
+
+constexpr std::size_t fiber_stack_size = std::size_t{1} << 20U;
+/// A prime, so that the samples of a loop over several addresses soon repeat.
+constexpr std::uint32_t reads_per_sample = 251;
+constexpr std::size_t most_samples = 64;
+/// A thread that only ever writes still has to notice that the run is over.
+constexpr std::uint64_t ticks_per_turn = 1U << 16U;
+
+} // namespace
+
+Player::Player(std::string thread, const std::function<void(HardwarePort&)>& body, const Bindings& bindings,
+               const MemoryMap& memory)
+    : HardwarePort(bindings), name_(std::move(thread)), body_(&body), memory_(&memory),
+      fiber_(std::allocator_arg, boost::context::protected_fixedsize_stack{fiber_stack_size},
+             [this](boost::context::fiber&& caller) -> boost::context::fiber {
+               caller_ = std::move(caller);
+               for (;;) {
+                 play();
+                 caller_ = std::move(caller_).resume();
+               }
+             }) {
+  has_movdir64b_ = cpu_has_movdir64b();
+}
+
+void Player::begin_run() {
+  ordinary_ = memory_->ordinary();
+  watched_ = memory_->watched();
+  ticks_ = 0;
+  reads_left_ = reads_per_sample;
+  state_ = State::running;
+  started_ = false;
+  stopping_ = false;
+  next_stall_ = 0;
+  sampled_.clear();
+  rings_.clear();
+  for (const Address line : pacing.shared_lines) {
+    NativePort::load<std::uint8_t>(line);
+  }
+  for (const Address line : pacing.owned_lines) {
+    asm volatile("prefetchw %0" : : "m"(*pointer_to<char>(line)));
+  }
+}
+
+void Player::play() {
+  started_ = true;
+  try {
+    on_alarm();
+    (*body_)(*this);
+    state_ = State::finished;
+  } catch (const ThreadStopped&) {
+    state_ = stopping_ ? State::stopped : State::failed;
+  } catch (...) {
+    thrown_ = std::current_exception();
+    state_ = State::failed;
+  }
+}
+
+bool Player::resume() {
+  wrote_ = false;
+  fiber_ = std::move(fiber_).resume();
+  // Whatever runs next on this core would read this thread's pending stores before any other core could.
+  NativePort::mfence();
+  return wrote_ || (state_ != State::waiting && state_ != State::spinning);
+}
+
+void Player::stop() {
+  stopping_ = true;
+  while (started_ && !ended()) {
+    resume();
+  }
+}
+
+void Player::give_way(State state) {
+  if (wrote_) {
+    sampled_.clear();
+  }
+  state_ = state;
+  caller_ = std::move(caller_).resume();
+  if (stopping_) {
+    throw ThreadStopped{};
+  }
+}
+
+void Player::fail(FindingKind kind, const char* what, Address at, Site site) {
+  failure_ = kind;
+  assertion_ = what;
+  address_ = at;
+  site_ = site;
+  throw ThreadStopped{};
+}
+
+void Player::on_unusual(Address at, Bytes size, Site site) {
+  const MemoryMap::Object* object = memory_->find(at, size);
+  if (object == nullptr) {
+    fail(FindingKind::bad_address, "", at, site);
+  }
+  if (object->uncached) {
+    // The memory is really cached, and would allow reorderings that the scenario's does not.
+    NativePort::mfence();
+  }
+}
+
+void Player::on_watched_store(Address to, std::uint64_t value) {
+  const MemoryMap::Object* object = memory_->find(to, Bytes{1});
+  if (object != nullptr && object->uncached) {
+    NativePort::mfence(); // as in on_unusual
+  }
+  if (object != nullptr && object->place.space == Space::doorbell) {
+    rings_.push_back({QueueId{object->place.index}, PacketId{value}});
+  }
+}
+
+void Player::on_alarm() {
+  const std::vector<Stall>& stalls = pacing.stalls;
+  bool gives_way = ticks_ != 0 && ticks_ % ticks_per_turn == 0;
+  for (; next_stall_ < stalls.size() && stalls[next_stall_].at.value <= ticks_; ++next_stall_) {
+    spin_for(stalls[next_stall_].length);
+    gives_way = gives_way || stalls[next_stall_].gives_way;
+  }
+  alarm_ = (ticks_ / ticks_per_turn + 1) * ticks_per_turn;
+  if (next_stall_ < stalls.size()) {
+    alarm_ = std::min(alarm_, stalls[next_stall_].at.value);
+  }
+  if (gives_way) {
+    give_way(State::running);
+  }
+}
+
+void Player::on_many_reads(Address last, Site site) {
+  reads_left_ = reads_per_sample;
+  const bool again = !wrote_ && std::ranges::count(sampled_, last) != 0;
+  if (!again) {
+    sampled_.resize(sampled_.size() % most_samples);
+    sampled_.push_back(last);
+  }
+  address_ = last;
+  site_ = site;
+  give_way(again ? State::spinning : State::running);
+}
+
+void Player::on_waiting(Address on, Site site) {
+  address_ = on;
+  site_ = site;
+  give_way(State::waiting);
+}
+
+void Player::on_failed(const char* what, Site site) { fail(FindingKind::assertion_failed, what, {}, site); }
+
+void Player::on_impossible_direct_store(Address to, Site site) {
+  require_runnable(WriterKind::movdir64b);
+  fail(FindingKind::assertion_failed, "MOVDIR64B needs a 64-byte aligned address", to, site);
+}
+
+Finding Player::failure() const {
+  if (thrown_) {
+    std::rethrow_exception(thrown_);
+  }
+  const std::string action = failure_ == FindingKind::bad_address
+                                 ? fmt::format("accesses {:#x}, which is not the scenario's memory", address_.value)
+                                 : fmt::format("fails to find that {}", assertion_);
+  return {.kind = failure_, .summary = name_ + " " + action, .causes = {{name_, action, to_string(site_)}}};
+}
+
+Cause Player::wait() const { return {name_, "waits on " + memory_->describe(address_), to_string(site_)}; }
+
+} // namespace aqlsim

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "harness/memory_map.hpp"
+#include "harness/pacing.hpp"
+
+#include <aqlsim/core/finding.hpp>
+
+#include <boost/context/fiber.hpp>
+
+#include <exception>
+#include <functional>
+
+namespace aqlsim {
+
+/// A store to a doorbell. Memory keeps only the last one, where a real doorbell sees them all.
+struct DoorbellRing {
+  QueueId queue;
+  PacketId value;
+};
+
+/// One thread of a scenario, as a fiber, so that several can share a core and a stuck one can be stopped.
+class alignas(128) Player final : public HardwarePort {
+public:
+  enum class State : std::uint8_t { running, waiting, spinning, finished, stopped, failed };
+
+  /// Keeps references to all but `thread`.
+  Player(std::string thread, const std::function<void(HardwarePort&)>& body, const Bindings& bindings,
+         const MemoryMap& memory);
+
+  void begin_run();
+  /// Runs until the thread ends, waits or gives way. Returns whether it did anything but wait.
+  bool resume();
+  /// Unwinds the thread if it has not ended.
+  void stop();
+
+  [[nodiscard]] State state() const { return state_; }
+  [[nodiscard]] bool ended() const { return state_ >= State::finished; }
+  [[nodiscard]] Tick ticks() const { return Tick{ticks_}; }
+  [[nodiscard]] const std::vector<DoorbellRing>& rings() const { return rings_; }
+  /// For a failed thread. Rethrows what the body threw, if that is why.
+  [[nodiscard]] Finding failure() const;
+  /// For one that was stopped while it waited.
+  [[nodiscard]] Cause wait() const;
+
+  Pacing pacing;
+
+private:
+  void on_unusual(Address at, Bytes size, Site site) override;
+  void on_watched_store(Address to, std::uint64_t value) override;
+  void on_alarm() override;
+  void on_many_reads(Address last, Site site) override;
+  void on_waiting(Address on, Site site) override;
+  void on_failed(const char* what, Site site) override;
+  void on_impossible_direct_store(Address to, Site site) override;
+
+  void play();
+  void give_way(State state);
+  [[noreturn]] void fail(FindingKind kind, const char* what, Address at, Site site);
+
+  std::string name_;
+  const std::function<void(HardwarePort&)>* body_;
+  const MemoryMap* memory_;
+  State state_ = State::finished;
+  bool started_ = false;
+  bool stopping_ = false;
+  std::size_t next_stall_ = 0;
+  /// Addresses sampled from its reads since it last wrote.
+  std::vector<Address> sampled_;
+  std::vector<DoorbellRing> rings_;
+
+  /// Where it waits or failed.
+  Address address_;
+  Site site_;
+  FindingKind failure_{};
+  const char* assertion_ = "";
+  std::exception_ptr thrown_;
+
+  boost::context::fiber caller_;
+  boost::context::fiber fiber_;
+};
+
+} // namespace aqlsim
