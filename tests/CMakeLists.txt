@@ -6,6 +6,12 @@ target_compile_definitions(aqlsim_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASS
 aqlsim_compile_settings(aqlsim_test_main)
 target_compile_options(aqlsim_test_main PRIVATE -O0)
 
+add_library(aqlsim_test_support STATIC support/scratch.cpp)
+target_include_directories(aqlsim_test_support PUBLIC support)
+target_link_libraries(aqlsim_test_support PRIVATE aqlsim::core)
+target_compile_definitions(aqlsim_test_support PRIVATE AQLSIM_BUILD_FOLDER="${PROJECT_BINARY_DIR}")
+aqlsim_compile_settings(aqlsim_test_support)
+
 # One doctest program, <name>_tests, from the *_test.cpp files of the calling folder.
 function(aqlsim_add_suite name)
   file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
