@@ -1,20 +1,11 @@
 #pragma once
 
+#include <aqlsim/hw/child_exit.hpp>
+
 #include <functional>
 #include <optional>
-#include <string>
 
 namespace aqlsim {
-
-/// How a process ended.
-struct ChildExit {
-  /// The exit status, or the number of the signal.
-  int code = 0;
-  bool by_signal = false;
-};
-
-/// "exited with status 3" or "was killed by SIGSEGV".
-std::string describe(ChildExit exit);
 
 /// A forked process that outlives neither this object nor the thread that made it.
 class Child {
@@ -25,6 +16,7 @@ public:
   Child& operator=(const Child&) = delete;
   ~Child();
 
+  [[nodiscard]] int pid() const { return pid_; }
   /// Empty while it runs.
   std::optional<ChildExit> ended();
   void send_signal(int number) const;

@@ -1,0 +1,37 @@
+// This process's end of the channel to the collector.
+#pragma once
+
+#include "record/channel.hpp"
+
+namespace aqlsim::recorder {
+
+/// False if there is no collector. A forked child is not connected until it calls this itself.
+bool connect_to_collector();
+void note_ended(bool ended);
+
+template <class T> std::string_view bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+/// Holds the lock that puts the entries of all threads in one order. If the collector is gone they are dropped.
+class Outbox {
+public:
+  Outbox();
+  Outbox(const Outbox&) = delete;
+  Outbox& operator=(const Outbox&) = delete;
+  ~Outbox();
+
+  /// Waits for room. Once it returns, the entry outlives this process.
+  void send(channel::Kind kind, std::string_view content, std::string_view more = {}) const;
+
+private:
+  std::chrono::nanoseconds time_;
+};
+
+/// A wait that times out and is tried again at once stays one wait, so a hang ends its thread's entries.
+void note_wait_began(const trace::HostWaited& wait);
+void note_wait_returned(const trace::SignalSeen& seen);
+/// Polling would flood the trace, so only values that show completion are sent, and not twice in a row.
+void note_load(const trace::SignalSeen& seen);
+
+} // namespace aqlsim::recorder
