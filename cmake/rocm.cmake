@@ -35,3 +35,33 @@ function(aqlsim_add_hip_program name source)
   target_link_options(${name} PRIVATE -fno-sanitize=all)
   target_link_libraries(${name} PRIVATE ${AQLSIM_HIP_LIBRARY})
 endfunction()
+
+set(AQLSIM_GPU_ARCHITECTURES gfx90a gfx942 CACHE STRING "The AMD GPUs to compile kernels for, where the compiler can")
+find_program(AQLSIM_GPU_CLANG NAMES amdclang clang-19 clang HINTS ${rocm_hints} PATH_SUFFIXES bin REQUIRED)
+
+# share/aqlsim/kernels/<name>-<architecture>.hsaco from HIP source that includes nothing of ROCm's or of the C++
+# library. Further arguments are the headers that it includes. Version 4 is the newest code object that ROCm 5.2 loads.
+function(aqlsim_add_code_object name source)
+  cmake_path(ABSOLUTE_PATH source)
+  execute_process(COMMAND ${AQLSIM_GPU_CLANG} --target=amdgcn-amd-amdhsa -nogpulib --print-supported-cpus
+                  OUTPUT_QUIET ERROR_VARIABLE supported)
+  set(folder ${PROJECT_BINARY_DIR}/share/aqlsim/kernels)
+  file(MAKE_DIRECTORY ${folder})
+  foreach(architecture IN LISTS AQLSIM_GPU_ARCHITECTURES)
+    if(NOT supported MATCHES "${architecture}\n")
+      message(STATUS "${AQLSIM_GPU_CLANG} cannot compile the ${name} kernel for ${architecture}")
+      continue()
+    endif()
+    set(object ${folder}/${name}-${architecture}.hsaco)
+    add_custom_command(
+      OUTPUT ${object}
+      COMMAND ${AQLSIM_GPU_CLANG} -x hip -std=c++17 -O2 -Wall -Wextra --cuda-device-only --no-gpu-bundle-output
+              -nogpulib -nogpuinc -mcode-object-version=4 --offload-arch=${architecture} ${source} -o ${object}
+      DEPENDS ${source} ${ARGN}
+      VERBATIM)
+    list(APPEND objects ${object})
+  endforeach()
+  add_custom_target(aqlsim_${name}_kernel ALL DEPENDS ${objects})
+  add_dependencies(aqlsim_helpers aqlsim_${name}_kernel)
+  install(FILES ${objects} DESTINATION share/aqlsim/kernels COMPONENT runtime)
+endfunction()

@@ -19,6 +19,8 @@ struct RunOptions {
   std::chrono::milliseconds deadline{60'000};
   /// Lets a scenario hand a real GPU a malformed packet.
   bool allow_malformed = false;
+  /// The model found the scenario clean, so none of its packets mixes with the one that the slot held before.
+  bool known_clean = false;
   /// Set it, from any thread or a signal handler, to get a partial result soon.
   const std::atomic<bool>* cancel = nullptr;
 };
