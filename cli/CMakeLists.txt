@@ -25,6 +25,7 @@ target_link_libraries(aqlsim PRIVATE aqlsim::core CLI11::CLI11 aqlsim_fmt nlohma
                       $<TARGET_NAME_IF_EXISTS:aqlsim_sim> $<TARGET_NAME_IF_EXISTS:aqlsim_traces>
                       $<TARGET_NAME_IF_EXISTS:aqlsim_hw> $<TARGET_NAME_IF_EXISTS:aqlsim_testing>)
 add_dependencies(aqlsim aqlsim_helpers)
+aqlsim_install(TARGETS aqlsim DESTINATION bin COMPONENT runtime)
 
 # Loading the C++ library takes longer than a small check.
 if(NOT AQLSIM_INCREMENTAL)

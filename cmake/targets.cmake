@@ -11,6 +11,12 @@ else()
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 endif()
 
+function(aqlsim_install)
+  if(AQLSIM_INSTALL)
+    install(${ARGN})
+  endif()
+endfunction()
+
 function(aqlsim_compile_settings target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
@@ -29,6 +35,9 @@ function(aqlsim_add_library name)
                                             PRIVATE src)
   target_link_libraries(aqlsim_${name} PRIVATE $<BUILD_INTERFACE:aqlsim_fmt>)
   aqlsim_compile_settings(aqlsim_${name})
+  aqlsim_install(TARGETS aqlsim_${name} EXPORT aqlsim-targets ARCHIVE DESTINATION lib COMPONENT development
+                 INCLUDES DESTINATION include)
+  aqlsim_install(DIRECTORY include/ DESTINATION include COMPONENT development)
 endfunction()
 
 # A program or shared library that the command starts or preloads; installed_helper() finds it.
@@ -36,7 +45,7 @@ function(aqlsim_install_helper target)
   set(folder ${PROJECT_BINARY_DIR}/lib/aqlsim)
   set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder} RUNTIME_OUTPUT_DIRECTORY ${folder})
   add_dependencies(aqlsim_helpers ${target})
-  install(TARGETS ${target} DESTINATION lib/aqlsim COMPONENT runtime)
+  aqlsim_install(TARGETS ${target} DESTINATION lib/aqlsim COMPONENT runtime)
 endfunction()
 
 # Source files that installed_data("<folder>/<file>") finds.
@@ -45,7 +54,7 @@ function(aqlsim_install_data folder)
     cmake_path(GET file FILENAME name)
     configure_file(${file} ${PROJECT_BINARY_DIR}/share/aqlsim/${folder}/${name} COPYONLY)
   endforeach()
-  install(FILES ${ARGN} DESTINATION share/aqlsim/${folder} COMPONENT runtime)
+  aqlsim_install(FILES ${ARGN} DESTINATION share/aqlsim/${folder} COMPONENT runtime)
 endfunction()
 
 # Everything that the command needs at run time.
