@@ -1,4 +1,13 @@
 find_package(nlohmann_json 3.11 REQUIRED)
+find_package(RapidJSON REQUIRED)
+find_path(AQLSIM_PROTOZERO_INCLUDE protozero/varint.hpp REQUIRED)
 
 aqlsim_add_library(traces)
 target_link_libraries(aqlsim_traces PUBLIC aqlsim::core PRIVATE nlohmann_json::nlohmann_json)
+target_include_directories(aqlsim_traces SYSTEM PRIVATE ${AQLSIM_PROTOZERO_INCLUDE} ${RAPIDJSON_INCLUDE_DIRS})
+
+# Static, since each shared library adds to the start-up time of every command.
+foreach(library bz2 csv lzma z zstd)
+  find_library(AQLSIM_${library}_LIBRARY lib${library}.a REQUIRED)
+  target_link_libraries(aqlsim_traces PRIVATE ${AQLSIM_${library}_LIBRARY})
+endforeach()

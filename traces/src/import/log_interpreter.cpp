@@ -1,0 +1,229 @@
+#include "import/cursor.hpp"
+#include "import/log_message.hpp"
+
+#include <aqlsim/core/error.hpp>
+#include <aqlsim/core/layout.hpp>
+#include <aqlsim/traces/trace_file.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace aqlsim::trace {
+namespace {
+
+/// Linux's process ids have 22 bits.
+constexpr unsigned restart_shift = 22;
+constexpr std::size_t longest_fault = 300;
+
+template <class Map> auto& bounded_entry(Map& map, const typename Map::key_type& key) {
+  auto& entry = map[key];
+  if (map.size() > limits::trace_threads) {
+    throw InputError(fmt::format("a log may have {} threads or processes", limits::trace_threads));
+  }
+  return entry;
+}
+
+Signal signal_after(std::string_view text, std::string_view words) {
+  Cursor cursor{text};
+  return {Address{cursor.find(words) ? cursor.hex().value_or(0) : 0}};
+}
+
+/// Some versions print the low 32 bits of an index.
+PacketId widened(PacketId printed, PacketId near) {
+  const auto distance = static_cast<std::int32_t>(printed.value - near.value);
+  const PacketId wide{near.value + static_cast<std::uint64_t>(std::int64_t{distance})};
+  return near.value >> 31U == 0 || printed.value >> 32U != 0 ? printed : wide;
+}
+
+} // namespace
+
+LogInterpreter::LogInterpreter(Sink& sink) : sink_(&sink) { sink.accept({{}, Started{Source::hip_log}}); }
+
+void LogInterpreter::interpret(Message message) {
+  Origin& origin = message.origin;
+  if (message.kind == MessageKind::runtime_started) {
+    const bool seen = restarts_.contains(origin.process) || [&] {
+      const auto queue = queues_.lower_bound({origin.process, Address{}});
+      return queue != queues_.end() && queue->first.first == origin.process;
+    }();
+    bounded_entry(restarts_, origin.process) += seen ? 1 : 0;
+  }
+  if (const auto restarts = restarts_.find(origin.process); restarts != restarts_.end()) {
+    origin.process.value += restarts->second << restart_shift;
+  }
+  if (anyone_waits()) {
+    end_wait(message);
+  }
+  Cursor details{message.details};
+  switch (message.kind) {
+  case MessageKind::kernel_name: {
+    const std::string_view name = trimmed(message.details.substr(0, message.details.find(", device id")));
+    bounded_entry(next_kernels_, {origin.process, origin.thread}) = kernels_.id_of(name, origin, *sink_);
+    break;
+  }
+  case MessageKind::queue_created: {
+    details.find("HWq=");
+    const auto address = details.hex();
+    const std::uint64_t slots = details.take("with size") ? details.decimal().value_or(0) : 0;
+    const bool sound = std::has_single_bit(slots) && slots <= limits::slots.value;
+    if (address) {
+      create_queue(origin, Address{*address}, SlotCount{sound ? static_cast<std::uint32_t>(slots) : 0}, false);
+    }
+    break;
+  }
+  case MessageKind::handler:
+    // It may print 1: a signal with a callback starts at 2, and the host takes the rest off.
+    if (const Signal signal = signal_after(message.details, "handle("); !signal.null()) {
+      sink_->accept({origin, SignalSeen{signal, 0}});
+    }
+    break;
+  case MessageKind::copy: copy(message); break;
+  case MessageKind::wait:
+  case MessageKind::active_wait: begin_wait(message); break;
+  case MessageKind::fault: sink_->accept({origin, Faulted{message.text.substr(0, longest_fault)}}); break;
+  case MessageKind::runtime_started:
+  case MessageKind::other: break;
+  }
+  if (const std::size_t header = find_packet(message.text); header != std::string_view::npos) {
+    packets(message, header);
+  } else if (message.text.starts_with("SWq=") || message.text.starts_with("HWq=")) {
+    gap(origin, "a packet line is cut short");
+  }
+}
+
+void LogInterpreter::packets(const Message& message, std::size_t header) {
+  found_packet_ = true;
+  const Origin& origin = message.origin;
+  for (std::string_view text = message.text; header != text.npos; header = find_packet(text)) {
+    const std::optional<PacketLine> line = parse_packet(text, header);
+    if (!line) {
+      gap(origin, "a packet line is cut short, garbled or of an unknown form");
+    } else if (text.starts_with("VGPU=")) {
+      const QueueId queue = queue_at(origin, line->queue).id;
+      sink_->accept({origin, Snapshot{line->packet, queue, take_kernel(origin), line->read_index.value_or(PacketId{}),
+                                      line->write_index.value_or(PacketId{})}});
+    } else {
+      submit(origin, *line);
+    }
+    text.remove_prefix(header + 1);
+  }
+}
+
+void LogInterpreter::submit(const Origin& origin, const PacketLine& line) {
+  // Threads that share a queue may print out of turn. An index further back is a slot number, from a graph's batch.
+  constexpr std::uint64_t out_of_turn = 32;
+  LoggedQueue& queue = queue_at(origin, line.queue);
+  Submitted submitted{line.packet, queue.id, queue.next};
+  if (line.write_index) {
+    const PacketId printed = widened(*line.write_index, queue.next);
+    const bool slot_number = line.read_index && widened(*line.read_index, printed) > printed + PacketCount{out_of_turn};
+    if (!slot_number && (!queue.numbered || printed + PacketCount{out_of_turn} >= queue.next)) {
+      submitted.id = printed;
+      queue.numbered = true;
+    }
+  }
+  // Without a printed id, ids are only counted, and cannot be compared with a read index.
+  if (line.read_index && queue.numbered) {
+    submitted.read_index = widened(*line.read_index, submitted.id);
+  }
+  queue.next = std::max(queue.next, submitted.id + PacketCount{1});
+  if (runs_kernel(kind_of(line.packet))) {
+    submitted.kernel = take_kernel(origin);
+  }
+  if (!line.body_shown) {
+    gap(origin, "this version of HIP does not print a barrier-value packet's signals");
+  }
+  arm(origin, line.packet.completion_signal());
+  sink_->accept({origin, submitted});
+  sink_->accept({origin, Doorbell{queue.id, submitted.id}});
+}
+
+void LogInterpreter::copy(const Message& message) {
+  const Signal completion = signal_after(message.details, "completion_signal=");
+  const Signal dependency = signal_after(message.details, "wait_event=");
+  if (!completion.null()) {
+    arm(message.origin, completion);
+    // A rectangle is copied in rows that share a signal, and each waits for the one before.
+    const bool waits = !dependency.null() && dependency != completion;
+    sink_->accept({message.origin, CopySubmitted{{&dependency, waits ? 1U : 0U}, completion}});
+  }
+}
+
+void LogInterpreter::begin_wait(const Message& message) {
+  const Origin& origin = message.origin;
+  Cursor details{message.details};
+  const Signal signal{Address{details.hex().value_or(0)}};
+  if (signal.null() || (message.kind == MessageKind::active_wait && !details.take(") for -1"))) {
+    return;
+  }
+  // One wait prints up to three lines, and in ROCm 4.5 only the first names the thread.
+  const auto same = [&](NativeThreadId thread) {
+    const auto wait = waits_.find({origin.process, thread});
+    return wait != waits_.end() && wait->second == signal;
+  };
+  if (!same(origin.thread) && !(origin.thread.value == 0 && same(last_waiter_))) {
+    bounded_entry(waits_, {origin.process, origin.thread}) = signal;
+    last_waiter_ = origin.thread;
+    sink_->accept({origin, HostWaited{signal, less_than(1)}});
+  }
+}
+
+void LogInterpreter::end_wait(const Message& message) {
+  const Origin& origin = message.origin;
+  const auto wait = waits_.find({origin.process, origin.thread});
+  if (wait == waits_.end()) {
+    return;
+  }
+  const bool same_wait = (message.kind == MessageKind::wait || message.kind == MessageKind::active_wait) &&
+                         Cursor{message.details}.hex() == wait->second.handle.value;
+  // A line without a thread id may be another thread's, so only the end of a synchronising call counts.
+  const bool over = origin.thread.value != 0 || contains(message.text, "Synchronize: Returned hipSuccess") ||
+                    contains(message.text, "hipMemcpy: Returned hipSuccess") ||
+                    message.text.starts_with("All commands finished");
+  if (message.kind == MessageKind::fault) {
+    waits_.erase(wait);
+  } else if (over && !same_wait) {
+    sink_->accept({origin, SignalSeen{wait->second, 0}});
+    waits_.erase(wait);
+  }
+}
+
+LogInterpreter::LoggedQueue& LogInterpreter::create_queue(const Origin& origin, Address address, SlotCount slots,
+                                                          bool already_running) {
+  if (queue_count_ == limits::trace_queues) {
+    throw InputError(fmt::format("a trace may have {} queues", limits::trace_queues));
+  }
+  const QueueId id{queue_count_++};
+  sink_->accept(
+      {origin, QueueCreated{.queue = id, .slots = slots, .address = address, .already_running = already_running}});
+  return queues_[{origin.process, address}] = {.id = id};
+}
+
+LogInterpreter::LoggedQueue& LogInterpreter::queue_at(const Origin& origin, Address address) {
+  const auto known = queues_.find({origin.process, address});
+  return known != queues_.end() ? known->second : create_queue(origin, address, SlotCount{}, true);
+}
+
+std::optional<KernelId> LogInterpreter::take_kernel(const Origin& origin) {
+  auto named = next_kernels_.find({origin.process, origin.thread});
+  if (named == next_kernels_.end()) { // ROCm 4.5 names the thread on the packet's line only
+    named = next_kernels_.find({origin.process, NativeThreadId{}});
+  }
+  if (named == next_kernels_.end()) {
+    return std::nullopt;
+  }
+  const KernelId kernel = named->second;
+  next_kernels_.erase(named);
+  return kernel;
+}
+
+void LogInterpreter::arm(const Origin& origin, Signal completion) {
+  if (!completion.null()) {
+    sink_->accept({origin, SignalChanged{completion, SignalChange::stored, 1}});
+  }
+}
+
+void LogInterpreter::gap(const Origin& origin, std::string_view what) { sink_->accept({origin, Gap{what}}); }
+
+} // namespace aqlsim::trace

@@ -1,0 +1,129 @@
+#include "import/log_message.hpp"
+
+#include "import/cursor.hpp"
+
+#include <algorithm>
+
+namespace aqlsim::trace {
+namespace {
+
+/// Moves past ":4:file.cpp :" if a line number follows.
+bool take_place(Cursor& cursor) {
+  const std::string_view text = cursor.rest();
+  if (text.size() < 4 || text[0] != ':' || !is_digit(text[1]) || text[2] != ':') {
+    return false;
+  }
+  constexpr std::size_t longest_path = 512;
+  const std::string_view rest = text.substr(3, longest_path);
+  const std::size_t end = rest.find(':');
+  const std::string_view file = rest.substr(0, std::min(end, rest.find(' ')));
+  if (end == rest.npos || !(file.ends_with("pp") || file.ends_with(".h") || file.ends_with(".cc"))) {
+    return false;
+  }
+  cursor = Cursor{text.substr(3 + end + 1)};
+  return true;
+}
+
+/// "7: [tid:0x7f00]", "[pid:7 tid: 0x7f00]", "7: [7f00]", "[7f00]!" or nothing.
+void take_actor(Cursor& cursor, Origin& origin) {
+  Cursor ahead = cursor;
+  if (const auto process = ahead.decimal(); process && ahead.take(':')) {
+    origin.process.value = static_cast<std::uint32_t>(*process);
+    cursor = ahead;
+  }
+  ahead = cursor;
+  if (!ahead.take('[')) {
+    return;
+  }
+  if (ahead.take("pid:")) {
+    origin.process.value = static_cast<std::uint32_t>(ahead.decimal().value_or(0));
+  }
+  ahead.take("tid:");
+  if (const auto thread = ahead.hex(); thread && ahead.take(']')) {
+    origin.thread.value = *thread;
+    ahead.take('!');
+    cursor = ahead;
+  }
+}
+
+MessageKind take_kind(Cursor& cursor) {
+  using enum MessageKind;
+  static constexpr auto openings = std::to_array<std::pair<std::string_view, MessageKind>>({
+      {"ShaderName :", kernel_name},
+      {"Graph ShaderName :", kernel_name},
+      {"Graph shader name :", kernel_name},
+      {"Kernel Name:", kernel_name},
+      {"Initializing HSA stack", runtime_started},
+      {"Initalizing runtime stack", runtime_started},
+      {"Created SWq=", queue_created},
+      {"created hardware queue", queue_created},
+      {"Created hardware queue", queue_created},
+      {"HSA Async Copy", copy},
+      {"HSA Asycn Copy", copy},
+      {"HSA Copy", copy},
+      {"Handler: value(", handler},
+      {"Host wait on completion_signal=", wait},
+      {"Host blocked wait for Signal = (", wait},
+      {"Host active wait for Signal = (", active_wait},
+      {"Memory Fault Error", fault},
+      {"HW Exception Error", fault},
+      {"Device not Stable", fault},
+      {"Callback: Queue", fault},
+      {"Device::callbackQueue", fault},
+      {"Failed signal [", fault},
+      {"Failed blocking queue wait", fault},
+  });
+  // Most messages are of no interest, and their first letter shows it.
+  static constexpr auto initials = [] {
+    std::array<bool, 256> table{};
+    for (const auto& opening : openings) {
+      table[static_cast<unsigned char>(opening.first.front())] = true;
+    }
+    return table;
+  }();
+  if (cursor.rest().empty() || !initials[static_cast<unsigned char>(cursor.rest().front())]) {
+    return other;
+  }
+  for (const auto& [words, kind] : openings) {
+    if (cursor.take(words)) {
+      return kind;
+    }
+  }
+  return other;
+}
+
+} // namespace
+
+std::size_t find_prefix(std::string_view text) {
+  std::size_t at = text.find(':');
+  for (; at != text.npos; at = text.find(':', at + 1)) {
+    if (Cursor cursor{text.substr(at)}; take_place(cursor)) {
+      break;
+    }
+  }
+  return at;
+}
+
+Message parse_message(std::string_view text, LineNumber line) {
+  Message message{.origin = {.line = line}};
+  Cursor cursor{text};
+  if (take_place(cursor) && cursor.decimal() && cursor.take(':')) {
+    const std::uint64_t microseconds = cursor.decimal().value_or(0);
+    message.origin.time = std::chrono::nanoseconds{static_cast<std::int64_t>(microseconds * 1000)};
+    cursor.take('d');
+    cursor.take("us:");
+  }
+  take_actor(cursor, message.origin);
+  cursor.skip_blanks();
+  message.text = cursor.rest();
+  message.kind = take_kind(cursor);
+  message.details = cursor.rest();
+  return message;
+}
+
+bool reports_fault(std::string_view text) {
+  return std::ranges::any_of(name_list("Memory access fault by GPU", "HW Exception by GPU", "HSA_STATUS_ERROR_"),
+                             [text](std::string_view words) { return contains(text, words); });
+}
+
+} // namespace aqlsim::trace

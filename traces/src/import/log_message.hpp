@@ -1,0 +1,83 @@
+// One message of a HIP log, and what it means.
+#pragma once
+
+#include "import/packet_line.hpp"
+
+#include <map>
+
+namespace aqlsim::trace {
+
+enum class MessageKind : std::uint8_t {
+  other,
+  kernel_name,
+  runtime_started,
+  queue_created,
+  copy,
+  handler,
+  wait,
+  /// It blocks only if its timeout is -1.
+  active_wait,
+  fault,
+};
+
+/// ":4:rocvirtual.cpp :905 : 0476093991 us: [pid:7 tid:0x7f00] ShaderName : saxpy", or a line without the prefix.
+struct Message {
+  /// Whatever the prefix leaves out is zero.
+  Origin origin;
+  MessageKind kind = MessageKind::other;
+  /// After the prefix.
+  std::string_view text;
+  /// After the words that gave its kind.
+  std::string_view details;
+};
+
+/// Where the first ":4:file.cpp :905" in `text` starts, or npos.
+std::size_t find_prefix(std::string_view text);
+
+Message parse_message(std::string_view text, LineNumber line);
+
+/// Whether text without a prefix is ROCr's, the driver's or HIP's report of a fault.
+bool reports_fault(std::string_view text);
+
+/// Turns messages into records.
+class LogInterpreter {
+public:
+  explicit LogInterpreter(Sink& sink);
+
+  void interpret(Message message);
+  /// If not, a message that says nothing but "this thread is running" need not be passed.
+  [[nodiscard]] bool anyone_waits() const { return !waits_.empty(); }
+  [[nodiscard]] bool found_packet() const { return found_packet_; }
+
+private:
+  using Actor = std::pair<ProcessId, NativeThreadId>;
+  struct LoggedQueue {
+    QueueId id;
+    PacketId next;
+    bool numbered = false;
+  };
+
+  void packets(const Message& message, std::size_t header);
+  void submit(const Origin& origin, const PacketLine& line);
+  void copy(const Message& message);
+  void begin_wait(const Message& message);
+  void end_wait(const Message& message);
+  LoggedQueue& create_queue(const Origin& origin, Address address, SlotCount slots, bool already_running);
+  LoggedQueue& queue_at(const Origin& origin, Address address);
+  std::optional<KernelId> take_kernel(const Origin& origin);
+  void arm(const Origin& origin, Signal completion);
+  void gap(const Origin& origin, std::string_view what);
+
+  Sink* sink_;
+  KernelTable kernels_;
+  std::map<std::pair<ProcessId, Address>, LoggedQueue> queues_;
+  std::uint32_t queue_count_ = 0;
+  std::map<Actor, KernelId> next_kernels_;
+  std::map<Actor, Signal> waits_;
+  NativeThreadId last_waiter_;
+  /// Runs that share a process id, as in a container, or print none, are told apart by their first line.
+  std::map<ProcessId, std::uint32_t> restarts_;
+  bool found_packet_ = false;
+};
+
+} // namespace aqlsim::trace

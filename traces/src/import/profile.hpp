@@ -1,0 +1,60 @@
+// What rocprof's CSV and JSON files have in common.
+#pragma once
+
+#include <aqlsim/core/trace.hpp>
+
+#include <map>
+#include <queue>
+
+namespace aqlsim::trace {
+
+/// One kernel's run. Zero stands for what the file leaves out.
+struct ProfileRow {
+  LineNumber line;
+  std::uint64_t dispatch = 0;
+  std::uint64_t process = 0;
+  std::uint64_t thread = 0;
+  std::uint64_t agent = 0;
+  std::uint64_t queue = 0;
+  std::uint64_t submitted = 0;
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  std::uint64_t private_size = 0;
+  std::uint64_t group_size = 0;
+  std::array<std::uint64_t, 3> workgroup{1, 1, 1};
+  std::array<std::uint64_t, 3> grid{1, 1, 1};
+  std::optional<KernelId> kernel;
+};
+
+/// Puts rows in the order of their dispatch ids and turns them into records.
+class ProfileRows {
+public:
+  explicit ProfileRows(Sink& sink);
+
+  KernelId kernel(std::string_view name) { return kernels_.id_of(name, {}, *sink_); }
+  void add(const ProfileRow& row);
+  /// Ends a process's rows: the next ones have dispatch and queue ids of their own.
+  void flush();
+
+private:
+  struct Later {
+    bool operator()(const ProfileRow& left, const ProfileRow& right) const {
+      return std::tie(left.dispatch, left.line) > std::tie(right.dispatch, right.line);
+    }
+  };
+  struct ProfiledQueue {
+    QueueId id;
+    PacketId next;
+  };
+
+  void emit_first();
+
+  Sink* sink_;
+  KernelTable kernels_;
+  std::priority_queue<ProfileRow, std::vector<ProfileRow>, Later> rows_;
+  std::map<std::array<std::uint64_t, 3>, ProfiledQueue> queues_;
+  std::map<std::uint64_t, GpuId> gpus_;
+  std::uint32_t queue_count_ = 0;
+};
+
+} // namespace aqlsim::trace
