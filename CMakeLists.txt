@@ -4,6 +4,7 @@ project(aqlsim VERSION 0.1.0 LANGUAGES CXX
 
 option(AQLSIM_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(AQLSIM_BUILD_CLI "Build the aqlsim command" ${PROJECT_IS_TOP_LEVEL})
+option(AQLSIM_BUILD_TRACES "Build the catalogue, importers and exporters" ${PROJECT_IS_TOP_LEVEL})
 option(AQLSIM_BUILD_HW "Build the hardware backends" ${PROJECT_IS_TOP_LEVEL})
 option(AQLSIM_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(AQLSIM_WERROR "Treat warnings as errors" OFF)

@@ -25,9 +25,12 @@ function(aqlsim_compile_settings target)
                                            $<$<BOOL:${AQLSIM_WERROR}>:-Werror>)
 endfunction()
 
-# aqlsim::<name>: public headers in include/, and every source under src/.
+# aqlsim::<name>: public headers in include/, and the given sources or else every one under src/.
 function(aqlsim_add_library name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+  set(sources ${ARGN})
+  if(NOT sources)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+  endif()
   add_library(aqlsim_${name} STATIC ${sources})
   add_library(aqlsim::${name} ALIAS aqlsim_${name})
   set_target_properties(aqlsim_${name} PROPERTIES EXPORT_NAME ${name})

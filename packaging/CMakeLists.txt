@@ -23,6 +23,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libamdhip64-5, libboost-context-dev, libhsa-runtime64-1")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS
+      "libamdhip64-5, libhsa-runtime64-1, libboost-context-dev, libbz2-dev, libcsv-dev, liblzma-dev, libzstd-dev, zlib1g-dev")
   include(CPack)
 endif()

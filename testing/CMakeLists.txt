@@ -1,2 +1,2 @@
 aqlsim_add_library(testing)
-target_link_libraries(aqlsim_testing PUBLIC aqlsim::sim PRIVATE aqlsim::traces)
+target_link_libraries(aqlsim_testing PUBLIC aqlsim::sim aqlsim::witness)

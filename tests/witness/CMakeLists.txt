@@ -1,1 +1,1 @@
-aqlsim_add_suite(witness aqlsim::traces aqlsim_test_support)
+aqlsim_add_suite(witness aqlsim::witness aqlsim_test_support)
