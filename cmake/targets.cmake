@@ -23,6 +23,12 @@ function(aqlsim_compile_settings target)
   # Options structs are filled with designated initializers that leave most fields at their defaults.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wno-missing-field-initializers
                                            $<$<BOOL:${AQLSIM_WERROR}>:-Werror>)
+  # False alarms inside libstdc++ 12: about std::optional and std::string when optimised, and about its own stable_sort.
+  if(NOT AQLSIM_INCREMENTAL AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    target_compile_options(${target} PRIVATE -Wno-maybe-uninitialized -Wno-restrict)
+  elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    target_compile_options(${target} PRIVATE -Wno-deprecated-declarations)
+  endif()
 endfunction()
 
 # aqlsim::<name>: public headers in include/, and the given sources or else every one under src/.

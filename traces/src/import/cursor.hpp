@@ -113,7 +113,7 @@ private:
     static constexpr auto values = [] {
       std::array<std::uint8_t, 256> table{};
       table.fill(UINT8_MAX);
-      for (std::uint8_t digit = 0; digit < Base; ++digit) {
+      for (std::uint8_t digit = 0; digit < std::uint8_t{Base}; ++digit) {
         table[static_cast<std::size_t>("0123456789abcdef"[digit])] = digit;
       }
       return table;
