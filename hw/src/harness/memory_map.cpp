@@ -7,7 +7,7 @@
 namespace aqlsim {
 namespace {
 
-Address start_of_object(const Bindings& bindings, Place place) {
+template <class AnyBindings> auto& bound_address(AnyBindings& bindings, Place place) {
   switch (place.space) {
   case Space::ring: return bindings.queues.at(place.index).ring;
   case Space::write_index: return bindings.queues.at(place.index).write_index;
@@ -18,8 +18,7 @@ Address start_of_object(const Bindings& bindings, Place place) {
   case Space::buffer: return bindings.buffers.at(place.index);
   case Space::signal: return bindings.signals.at(place.index).handle;
   case Space::kernel: return bindings.kernels.at(place.index);
-  case Space::hdp_flush:
-    return place.index < bindings.hdp_flush_registers.size() ? bindings.hdp_flush_registers[place.index] : Address{};
+  case Space::hdp_flush: return bindings.hdp_flush_registers.at(place.index);
   case Space::probe_kernel: break;
   }
   return bindings.probe.kernel_object;
@@ -27,7 +26,14 @@ Address start_of_object(const Bindings& bindings, Place place) {
 
 } // namespace
 
-Address real_address(const Bindings& bindings, Place place) { return start_of_object(bindings, place) + place.offset; }
+Address& start_of_object(Bindings& bindings, Place place) { return bound_address(bindings, place); }
+
+Address real_address(const Bindings& bindings, Place place) {
+  if (place.space == Space::hdp_flush && place.index >= bindings.hdp_flush_registers.size()) {
+    return {};
+  }
+  return bound_address(bindings, place) + place.offset;
+}
 
 std::vector<Place> objects_of(const Layout& layout) {
   std::vector<Place> places;

@@ -7,7 +7,9 @@
 
 namespace aqlsim {
 
-/// Where a backend put `place`, which must be in its layout.
+Address& start_of_object(Bindings& bindings, Place place);
+
+/// Where a backend put `place`, which must be in its layout. Null for a flush register that the GPU lacks.
 Address real_address(const Bindings& bindings, Place place);
 
 /// Which object of a layout a real address belongs to.

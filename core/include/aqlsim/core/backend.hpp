@@ -16,6 +16,8 @@ struct RunOptions {
   Seed seed{1};
   /// A run to steer towards, if the model found one.
   const Witness* steer_towards = nullptr;
+  /// Only repeats the scenario, without stalls or cache-line placement: the baseline that steering is measured against.
+  bool blind = false;
   std::chrono::milliseconds deadline{60'000};
   /// Lets a scenario hand a real GPU a malformed packet.
   bool allow_malformed = false;

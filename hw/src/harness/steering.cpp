@@ -1,0 +1,144 @@
+#include "harness/steering.hpp"
+
+#include "harness/window.hpp"
+
+#include <algorithm>
+
+namespace aqlsim {
+namespace {
+
+constexpr std::uint64_t runs_per_round = 16;
+constexpr std::uint64_t most_stalls = 3;
+
+} // namespace
+
+Steering::Steering(const Scenario& scenario, const RunOptions& options, Cycles reach)
+    : layout_(&scenario.layout), threads_(scenario.thread_count()), reach_(reach), blind_(options.blind),
+      random_(options.seed.value) {
+  if (const Witness* witness = options.steer_towards) {
+    sought_ = witness->finding;
+    windows_ = windows_of(*witness);
+    lines_ = stored_lines(*witness);
+    may_straddle_ = sought_ == FindingKind::stale_kernarg && !stores_directly_to_buffer(*witness);
+  } else {
+    lines_ = first_lines(*layout_);
+  }
+  // A witness may come from a file, or from an older form of the scenario.
+  windows_.resize(threads_.value);
+  std::erase_if(lines_, [this](const LinePlacement& placed) {
+    return placed.thread.value >= threads_.value || placed.line.offset >= extent_of(*layout_, placed.line);
+  });
+  tactic_.stalls.resize(threads_.value);
+  tactic_.lines = lines_;
+  tactic_.habits.waits_for_doorbell = sought_ == FindingKind::lost_wakeup;
+}
+
+bool Steering::advance(const Crew& crew) {
+  // The first run measures the threads' lengths.
+  if (blind_ || runs_++ % runs_per_round != 1) {
+    return false;
+  }
+  const std::uint64_t hits = std::exchange(hits_, 0);
+  if (trying_best_) {
+    best_score_ = {best_score_.hits + hits, best_score_.rounds + 1};
+  } else if (hits != 0 && hits * best_score_.rounds >= best_score_.hits) {
+    best_ = tactic_;
+    best_score_ = {hits, 1};
+  }
+  trying_best_ = best_score_.hits != 0 && one_in(2);
+  if (trying_best_) {
+    tactic_ = best_;
+  } else {
+    tactic_ = best_score_.hits == 0 || one_in(3) ? invent(crew) : vary(best_, invent(crew));
+  }
+  return true;
+}
+
+void Steering::reward(FindingKind found) { hits_ += sought_.value_or(found) == found ? 1U : 0U; }
+
+/// From 1/256 of the reach to all of it, each doubling equally likely.
+Cycles Steering::some_time() {
+  const std::uint64_t half = std::max<std::uint64_t>(reach_.value >> (1 + below(8)), 1);
+  return Cycles{half + below(half)};
+}
+
+Habits Steering::invent_habits() {
+  const bool by_doorbell = sought_ == FindingKind::lost_wakeup || sought_ == FindingKind::doorbell_past_write_index;
+  return {.waits_for_doorbell = sought_ ? one_in(4) != by_doorbell : one_in(2),
+          .starts_late = one_in(16),
+          .holds_slots = one_in(sought_ == FindingKind::slot_overwritten ? 2 : 4),
+          .look_ahead = PacketCount{one_in(8) ? 1 + below(3) : 0},
+          .delay = one_in(4) ? some_time() : Cycles{},
+          .gap = some_time()};
+}
+
+std::vector<Stall> Steering::invent_stalls(ThreadId thread, Tick length) {
+  const std::vector<Tick>& windows = windows_[thread.value];
+  std::vector<Stall> stalls;
+  if (!one_in(3)) {
+    stalls.push_back({Tick{0}, some_time(), one_in(4)});
+  }
+  for (std::uint64_t left = below(most_stalls + 1); left > 0; --left) {
+    const Tick at = windows.empty() || one_in(4) ? Tick{below(length.value + 1)} : windows[below(windows.size())];
+    stalls.push_back({at, some_time(), threads_.value > 1 && one_in(2)});
+  }
+  std::ranges::sort(stalls, {}, &Stall::at);
+  return stalls;
+}
+
+Tactic Steering::invent(const Crew& crew) {
+  Tactic tactic{.habits = invent_habits(),
+                .lines = lines_,
+                .site = static_cast<std::uint32_t>(random_()),
+                .straddles = may_straddle_ && one_in(2)};
+  for (ThreadId thread; thread.value < threads_.value; ++thread.value) {
+    tactic.stalls.push_back(invent_stalls(thread, crew.ticks(thread)));
+  }
+  for (LinePlacement& placed : tactic.lines) {
+    placed.home = static_cast<LineHome>(below(4));
+    placed.thread = sought_ ? placed.thread : ThreadId{static_cast<std::uint32_t>(below(threads_.value))};
+  }
+  return tactic;
+}
+
+Tactic Steering::vary(Tactic base, const Tactic& other) {
+  const auto sometimes = [this](auto& part, const auto& replacement) {
+    if (one_in(5)) {
+      part = replacement;
+    }
+  };
+  sometimes(base.habits, other.habits);
+  sometimes(base.site, other.site);
+  sometimes(base.straddles, other.straddles);
+  for (std::size_t thread = 0; thread < base.stalls.size(); ++thread) {
+    sometimes(base.stalls[thread], other.stalls[thread]);
+  }
+  for (std::size_t line = 0; line < base.lines.size(); ++line) {
+    sometimes(base.lines[line], other.lines[line]);
+  }
+  return base;
+}
+
+void Steering::pace(Crew& crew, const Bindings& bindings) const {
+  for (ThreadId thread; thread.value < threads_.value; ++thread.value) {
+    crew.pacing(thread) = {.stalls = tactic_.stalls[thread.value]};
+  }
+  for (const LinePlacement& placed : tactic_.lines) {
+    const Address line = real_address(bindings, placed.line);
+    if (placed.home == LineHome::shared) {
+      crew.pacing(placed.thread).shared_lines.push_back(line);
+    } else if (placed.home == LineHome::thread) {
+      crew.pacing(placed.thread).owned_lines.push_back(line);
+    }
+  }
+}
+
+void Steering::place_lines(const Bindings& bindings) const {
+  for (const LinePlacement& placed : tactic_.lines) {
+    if (placed.home == LineHome::nobody) {
+      _mm_clflush(pointer_to<char>(real_address(bindings, placed.line)));
+    }
+  }
+}
+
+} // namespace aqlsim

@@ -1,0 +1,94 @@
+// Chooses the timing of each run. A witness says where to look, and what has worked so far is tried again.
+#pragma once
+
+#include "harness/crew.hpp"
+
+#include <aqlsim/core/backend.hpp>
+
+#include <random>
+
+namespace aqlsim {
+
+/// How a packet processor that we play behaves in one run. The model allows all of it.
+struct Habits {
+  /// Or it polls the ring.
+  bool waits_for_doorbell = false;
+  /// Both last until the threads can go no further, which fills the queue.
+  bool starts_late = false;
+  bool holds_slots = false;
+  /// Prefetches the slot this far ahead before anything else.
+  PacketCount look_ahead;
+  /// Between the threads' start and its own, and between the halves of a split fetch.
+  Cycles delay;
+  Cycles gap;
+};
+
+/// Who holds a cache line when a run starts.
+enum class LineHome : std::uint8_t { caller, nobody, shared, thread };
+
+struct LinePlacement {
+  Place line;
+  LineHome home = LineHome::caller;
+  ThreadId thread;
+};
+
+struct Tactic {
+  Habits habits;
+  /// For each thread.
+  std::vector<std::vector<Stall>> stalls;
+  std::vector<LinePlacement> lines;
+  /// Which of several places in memory the objects take, since a line's address decides how far it travels.
+  std::uint32_t site = 0;
+  /// Starts buffers in the middle of a line, because a write-combining buffer that is not full lingers.
+  bool straddles = false;
+};
+
+class Steering {
+public:
+  /// `reach` is the longest that the device takes to notice a store. Keeps a reference to the layout.
+  Steering(const Scenario& scenario, const RunOptions& options, Cycles reach);
+
+  /// Between runs. Returns whether the tactic changed, in which case call `pace`.
+  bool advance(const Crew& crew);
+  [[nodiscard]] const Tactic& tactic() const { return tactic_; }
+  void pace(Crew& crew, const Bindings& bindings) const;
+  /// Before each run, once memory is reset.
+  void place_lines(const Bindings& bindings) const;
+  /// After each run that ended in a finding.
+  void reward(FindingKind found);
+
+private:
+  struct Score {
+    std::uint64_t hits = 0;
+    std::uint64_t rounds = 0;
+  };
+
+  Tactic invent(const Crew& crew);
+  Habits invent_habits();
+  std::vector<Stall> invent_stalls(ThreadId thread, Tick length);
+  Tactic vary(Tactic base, const Tactic& other);
+  std::uint64_t below(std::uint64_t bound) { return random_() % bound; }
+  bool one_in(std::uint64_t chances) { return below(chances) == 0; }
+  Cycles some_time();
+
+  const Layout* layout_;
+  ThreadCount threads_;
+  Cycles reach_;
+  bool blind_;
+  std::mt19937_64 random_;
+
+  /// From the witness, if there is one.
+  std::optional<FindingKind> sought_;
+  std::vector<std::vector<Tick>> windows_;
+  std::vector<LinePlacement> lines_;
+  bool may_straddle_ = false;
+
+  Tactic tactic_;
+  std::uint64_t runs_ = 0;
+  std::uint64_t hits_ = 0;
+  Tactic best_;
+  Score best_score_;
+  bool trying_best_ = false;
+};
+
+} // namespace aqlsim
