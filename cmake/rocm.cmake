@@ -38,9 +38,10 @@ endfunction()
 
 set(AQLSIM_GPU_ARCHITECTURES gfx90a gfx942 CACHE STRING "The AMD GPUs to compile kernels for, where the compiler can")
 find_program(AQLSIM_GPU_CLANG NAMES amdclang clang-19 clang HINTS ${rocm_hints} PATH_SUFFIXES bin REQUIRED)
+set(AQLSIM_KERNEL_FLAGS -std=c++20 -I${PROJECT_SOURCE_DIR}/core/include -I${PROJECT_SOURCE_DIR}/hw/src CACHE INTERNAL "")
 
-# share/aqlsim/kernels/<name>-<architecture>.hsaco from HIP source that includes nothing of ROCm's or of the C++
-# library. Further arguments are the headers that it includes. Version 4 is the newest code object that ROCm 5.2 loads.
+# share/aqlsim/kernels/<name>-<architecture>.hsaco from HIP source that includes nothing of ROCm's. Further arguments
+# are the headers that it includes. Version 4 is the newest code object that ROCm 5.2 loads.
 function(aqlsim_add_code_object name source)
   cmake_path(ABSOLUTE_PATH source)
   execute_process(COMMAND ${AQLSIM_GPU_CLANG} --target=amdgcn-amd-amdhsa -nogpulib --print-supported-cpus
@@ -55,7 +56,7 @@ function(aqlsim_add_code_object name source)
     set(object ${folder}/${name}-${architecture}.hsaco)
     add_custom_command(
       OUTPUT ${object}
-      COMMAND ${AQLSIM_GPU_CLANG} -x hip -std=c++17 -O2 -Wall -Wextra --cuda-device-only --no-gpu-bundle-output
+      COMMAND ${AQLSIM_GPU_CLANG} -x hip ${AQLSIM_KERNEL_FLAGS} -O2 -Wall -Wextra --cuda-device-only --no-gpu-bundle-output
               -nogpulib -nogpuinc -mcode-object-version=4 --offload-arch=${architecture} ${source} -o ${object}
       DEPENDS ${source} ${ARGN}
       VERBATIM)

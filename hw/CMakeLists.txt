@@ -10,3 +10,8 @@ target_link_libraries(aqlsim_hw PRIVATE ${CMAKE_DL_LIBS})
 add_subdirectory(emulator)
 add_subdirectory(recorder)
 aqlsim_add_code_object(probe src/rocr/probe_kernel.hip src/rocr/probe_kernel.hpp)
+
+include(${PROJECT_SOURCE_DIR}/cmake/cuda.cmake)
+set(fetch_kernel src/hip/fetch_kernel.hip src/hip/gpu_bus.hpp src/played/fetch_unit.hpp)
+aqlsim_add_code_object(fetch ${fetch_kernel})
+aqlsim_add_ptx(fetch ${fetch_kernel})

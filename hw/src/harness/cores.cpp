@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cpuid.h>
 #include <fstream>
 
 namespace aqlsim {
@@ -35,6 +37,20 @@ std::vector<Core> usable_cores() {
   std::ranges::rotate(cores, std::ranges::find(cores, Core{static_cast<unsigned>(sched_getcpu())}));
   std::ranges::stable_partition(cores, is_first_of_its_core);
   return cores;
+}
+
+std::string cpu_description() {
+  constexpr unsigned brand_leaf = 0x80000002;
+  std::array<std::array<unsigned, 4>, 4> words{};
+  for (unsigned part = 0; part < 3; ++part) {
+    __get_cpuid(brand_leaf + part, words[part].data(), &words[part][1], &words[part][2], &words[part][3]);
+  }
+  std::string brand = reinterpret_cast<const char*>(words.data());
+  brand.erase(brand.find_last_not_of(' ') + 1).erase(0, brand.find_first_not_of(' '));
+  auto& [signature, ebx, ecx, edx] = words[0];
+  __get_cpuid(1, &signature, &ebx, &ecx, &edx);
+  return fmt::format("{} (family {}, model {})", brand, (signature >> 8U & 0xFU) + (signature >> 20U & 0xFFU),
+                     (signature >> 4U & 0xFU) | (signature >> 12U & 0xF0U));
 }
 
 Pinned::Pinned(Core core) : before_(allowed_cpus()) {

@@ -187,7 +187,7 @@ void Crew::stop() {
   }
 }
 
-Finding Crew::failure() const {
+std::optional<Finding> Crew::failure() const {
   return (*std::ranges::find(players_, Player::State::failed, &Player::state))->failure();
 }
 

@@ -68,7 +68,8 @@ public:
   void stop();
 
   /// When failed, after `stop`. Rethrows what a thread threw: Unavailable for a MOVDIR64B that this CPU lacks.
-  [[nodiscard]] Finding failure() const;
+  /// Empty if the thread abandoned the run.
+  [[nodiscard]] std::optional<Finding> failure() const;
   /// When stuck, after `stop`: who waited for what.
   [[nodiscard]] std::vector<Cause> waits() const;
   /// When not running: appends every value that threads stored to the queue's doorbell in this run.

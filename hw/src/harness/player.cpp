@@ -95,7 +95,7 @@ void Player::give_way(State state) {
   }
 }
 
-void Player::fail(FindingKind kind, const char* what, Address at, Site site) {
+void Player::fail(std::optional<FindingKind> kind, const char* what, Address at, Site site) {
   failure_ = kind;
   assertion_ = what;
   address_ = at;
@@ -165,14 +165,19 @@ void Player::on_impossible_direct_store(Address to, Site site) {
   fail(FindingKind::assertion_failed, "MOVDIR64B needs a 64-byte aligned address", to, site);
 }
 
-Finding Player::failure() const {
+void Player::abandon_run() { fail(std::nullopt, "", {}, {}); }
+
+std::optional<Finding> Player::failure() const {
   if (thrown_) {
     std::rethrow_exception(thrown_);
   }
+  if (!failure_) {
+    return std::nullopt;
+  }
   const std::string action = failure_ == FindingKind::bad_address
                                  ? fmt::format("accesses {:#x}, which is not the scenario's memory", address_.value)
-                                 : fmt::format("fails to find that {}", assertion_);
-  return {.kind = failure_, .summary = name_ + " " + action, .causes = {{name_, action, to_string(site_)}}};
+                                 : fmt::format("failed its assertion: {}", assertion_);
+  return Finding{.kind = *failure_, .summary = name_ + " " + action, .causes = {{name_, action, to_string(site_)}}};
 }
 
 Cause Player::wait() const { return {name_, "waits on " + memory_->describe(address_), to_string(site_)}; }

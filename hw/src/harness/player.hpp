@@ -27,6 +27,8 @@ public:
   Player(std::string thread, const std::function<void(HardwarePort&)>& body, const Bindings& bindings,
          const MemoryMap& memory);
 
+  void abandon_run() override;
+
   void begin_run();
   /// Runs until the thread ends, waits or gives way. Returns whether it did anything but wait.
   bool resume();
@@ -37,8 +39,8 @@ public:
   [[nodiscard]] bool ended() const { return state_ >= State::finished; }
   [[nodiscard]] Tick ticks() const { return Tick{ticks_}; }
   [[nodiscard]] const std::vector<DoorbellRing>& rings() const { return rings_; }
-  /// For a failed thread. Rethrows what the body threw, if that is why.
-  [[nodiscard]] Finding failure() const;
+  /// For a failed thread. Rethrows what the body threw, if that is why. Empty if it abandoned the run.
+  [[nodiscard]] std::optional<Finding> failure() const;
   /// For one that was stopped while it waited.
   [[nodiscard]] Cause wait() const;
 
@@ -55,7 +57,7 @@ private:
 
   void play();
   void give_way(State state);
-  [[noreturn]] void fail(FindingKind kind, const char* what, Address at, Site site);
+  [[noreturn]] void fail(std::optional<FindingKind> kind, const char* what, Address at, Site site);
 
   std::string name_;
   const std::function<void(HardwarePort&)>* body_;
@@ -71,7 +73,7 @@ private:
   /// Where it waits or failed.
   Address address_;
   Site site_;
-  FindingKind failure_{};
+  std::optional<FindingKind> failure_;
   const char* assertion_ = "";
   std::exception_ptr thrown_;
 

@@ -1,8 +1,11 @@
+#include "harness/cores.hpp"
 #include "played/arena.hpp"
 #include "played/campaign.hpp"
 
 #include <aqlsim/core/error.hpp>
 #include <aqlsim/hw/host_backend.hpp>
+
+#include <fmt/core.h>
 
 namespace aqlsim {
 namespace {
@@ -16,6 +19,10 @@ struct alignas(4096) HostPage {
 };
 
 } // namespace
+
+std::string HostBackend::hardware() const {
+  return fmt::format("{}, {} CPUs", cpu_description(), usable_cores().size());
+}
 
 std::optional<std::string> HostBackend::refusal(const Scenario& scenario, const RunOptions& options) {
   try {

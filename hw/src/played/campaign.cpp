@@ -115,39 +115,26 @@ private:
 
   void count_run(CrewState end) {
     const Sighting* sighting = first_sighting();
-    std::optional<FindingKind> found;
+    std::optional<Finding> finding = end == CrewState::failed ? crew_.failure() : std::nullopt;
     if (sighting != nullptr) {
-      found = sighting->kind;
-    } else if (end != CrewState::finished) {
-      found = end == CrewState::failed ? crew_.failure().kind : FindingKind::deadlock;
-    }
-    // A moved buffer may break a thread that needs it aligned, which is not the thread's fault.
-    if (steering_.tactic().straddles && found && found != FindingKind::stale_kernarg) {
-      return;
+      finding = result_.finding ? Finding{sighting->kind} : finding_of(*sighting);
+    } else if (end == CrewState::stuck) {
+      finding = Finding{FindingKind::deadlock, "threads wait for what nobody will write"};
     }
     ++result_.runs.value;
     for (const PlayedQueue& queue : queues_) {
       result_.packets.value += queue.taken().value;
     }
-    if (found) {
-      steering_.reward(*found);
-      ++result_.observed.value;
+    // A moved buffer may break a thread that needs it aligned, which is not the thread's fault.
+    const auto only = steering_.tactic().straddles ? FindingKind::stale_kernarg : options_.only_finding;
+    if (!finding || finding->kind != only.value_or(finding->kind)) {
+      return;
     }
-    if (found && !result_.finding) {
-      result_.finding = describe_end(end, sighting);
+    steering_.reward(finding->kind);
+    if (++result_.observed.value == 1) {
+      finding->causes = end == CrewState::stuck ? crew_.waits() : finding->causes;
+      result_.finding = std::move(finding);
     }
-  }
-
-  [[nodiscard]] Finding describe_end(CrewState end, const Sighting* sighting) const {
-    if (sighting == nullptr && end == CrewState::failed) {
-      return crew_.failure();
-    }
-    Finding finding = sighting != nullptr ? finding_of(*sighting)
-                                          : Finding{FindingKind::deadlock, "threads wait for what nobody will write"};
-    if (end == CrewState::stuck) {
-      finding.causes = crew_.waits();
-    }
-    return finding;
   }
 
   bool out_of_time() {

@@ -17,7 +17,7 @@ struct CpuBus {
   }
   static void store(Address to, std::uint64_t word) { NativePort::store(to, word); }
   static void store_release(Address to, std::uint64_t word) { NativePort::store_release(to, word); }
-  static void stall(std::uint64_t cycles) { spin_for(Cycles{cycles}); }
+  static std::uint64_t clock() { return cycles_now().value; }
 };
 
 } // namespace aqlsim

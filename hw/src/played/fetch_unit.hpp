@@ -3,7 +3,7 @@
 //
 //   load(address)                 one word, from memory, ahead of every later load
 //   load_words<N>(address, words) 4 or 8 words, from memory, in any order
-//   store(address, word), store_release(address, word), stall(cycles)
+//   store(address, word), store_release(address, word), clock()
 #pragma once
 
 #include <aqlsim/core/packet.hpp>
@@ -87,8 +87,6 @@ public:
     return true;
   }
 
-  [[nodiscard]] AQLSIM_BUS_CODE std::uint64_t serial() const { return serial_; }
-
 private:
   [[nodiscard]] AQLSIM_BUS_CODE Address field(std::size_t offset) const { return mailbox_ + Bytes{offset}; }
 
@@ -96,7 +94,8 @@ private:
     std::uint64_t words[12];
     Bus::template load_words<8>(field(offsetof(Mailbox, order)), words);
     Bus::template load_words<4>(field(offsetof(Mailbox, order) + 64), words + 8);
-    order_ = __builtin_bit_cast(FetchOrder, words);
+    static_assert(sizeof words == sizeof order_);
+    __builtin_memcpy(static_cast<void*>(&order_), words, sizeof order_);
     serial_ = serial;
     busy_ = true;
     Bus::store(field(offsetof(Mailbox, accepted)), serial);
@@ -123,7 +122,8 @@ private:
     std::uint64_t words[8];
     if (order_.gap != 0) {
       Bus::template load_words<4>(order_.slot + Bytes{32}, words + 4);
-      Bus::stall(order_.gap);
+      for (const std::uint64_t start = Bus::clock(); Bus::clock() - start < order_.gap;) {
+      }
     }
     const std::uint64_t first = Bus::load(order_.slot);
     const Header header{static_cast<std::uint16_t>(first)};

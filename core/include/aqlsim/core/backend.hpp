@@ -16,6 +16,8 @@ struct RunOptions {
   Seed seed{1};
   /// A run to steer towards, if the model found one.
   const Witness* steer_towards = nullptr;
+  /// If set, a run that ends in any other finding does not count as observed.
+  std::optional<FindingKind> only_finding;
   /// Only repeats the scenario, without stalls or cache-line placement: the baseline that steering is measured against.
   bool blind = false;
   std::chrono::milliseconds deadline{60'000};
@@ -50,6 +52,8 @@ public:
   virtual ~Backend() = default;
 
   [[nodiscard]] virtual std::string name() const = 0;
+  /// What it runs on, for reports.
+  [[nodiscard]] virtual std::string hardware() const { return name(); }
 
   /// Why this backend cannot run the scenario as asked, if it cannot.
   [[nodiscard]] virtual std::optional<std::string> refusal(const Scenario& scenario, const RunOptions& options) = 0;

@@ -100,6 +100,8 @@ public:
     }
   }
   static void observe(std::uint64_t, Site = {}) {}
+  /// Ends the run without a finding. It does not return.
+  virtual void abandon_run() = 0;
 
 protected:
   /// Before an access outside `ordinary_`.

@@ -9,6 +9,7 @@ namespace aqlsim {
 class HostBackend final : public Backend {
 public:
   [[nodiscard]] std::string name() const override { return "host"; }
+  [[nodiscard]] std::string hardware() const override;
   /// Runs the scenario once, to find out whether it needs an instruction that this CPU lacks.
   [[nodiscard]] std::optional<std::string> refusal(const Scenario& scenario, const RunOptions& options) override;
   RunResult run(const Scenario& scenario, const RunOptions& options) override;

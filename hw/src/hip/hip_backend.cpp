@@ -1,0 +1,145 @@
+#include "hip/gpu_runtime.hpp"
+#include "played/arena.hpp"
+#include "played/campaign.hpp"
+#include "played/cpu_bus.hpp"
+
+#include <aqlsim/core/error.hpp>
+#include <aqlsim/hw/emulator.hpp>
+#include <aqlsim/hw/hip_backend.hpp>
+#include <aqlsim/hw/host_backend.hpp>
+#include <aqlsim/hw/supervisor.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace aqlsim {
+namespace {
+
+/// A few round trips over PCIe.
+constexpr Cycles reach_of_a_gpu{32768};
+constexpr std::chrono::milliseconds longest_runtime_start{60'000};
+
+/// What the fetch kernel does, for the emulated GPU, which runs no GPU code. HIP's own kernels come here too.
+void stand_in_for_fetch_kernel(const KernelDispatch& dispatch, Address mailboxes) {
+  if (mailboxes.value == 0 || NativePort::load(dispatch.kernarg_address) != mailboxes.value) {
+    return;
+  }
+  std::vector<FetchUnit<CpuBus>> units;
+  for (std::uint32_t workgroup = 0; workgroup < dispatch.grid_size[0]; ++workgroup) {
+    units.emplace_back(mailboxes + Bytes{workgroup * sizeof(Mailbox)});
+  }
+  while (std::ranges::count_if(units, &FetchUnit<CpuBus>::step) != 0) {
+    std::this_thread::yield();
+  }
+}
+
+/// In the child process.
+class GpuSession {
+public:
+  GpuSession(bool nvidia, bool emulate) : runtime_(nvidia ? GpuRuntime::cuda() : open_hip(emulate)) {}
+
+  [[nodiscard]] std::string gpu_name() const { return runtime_.gpu_name(); }
+
+  RunResult run(const Scenario& scenario, const RunOptions& options, DeviceRun& device) {
+    const std::size_t queues = scenario.layout.queues.size();
+    const bool emulated = gpu_name() == emulated_product_name;
+    const auto labelled = [emulated](RunResult result) {
+      result.emulated = emulated;
+      return result;
+    };
+    mailboxes_ = runtime_.pinned_memory(Bytes{queues * sizeof(Mailbox)});
+    const Venue venue{.memory = runtime_.pinned_memory(Arena::size_for(scenario.layout)),
+                      .mailboxes = {pointer_to<Mailbox>(mailboxes_), queues},
+                      .on_device = true,
+                      .reach = reach_of_a_gpu,
+                      .on_progress = [&](const RunResult& so_far) { device.report(labelled(so_far)); }};
+    runtime_.launch_fetch_kernel(mailboxes_, queues);
+    try {
+      const RunResult result = run_campaign(scenario, options, venue);
+      dismiss(venue);
+      runtime_.wait_for_kernel();
+      return labelled(result);
+    } catch (...) {
+      dismiss(venue);
+      throw;
+    }
+  }
+
+private:
+  GpuRuntime open_hip(bool emulate) {
+    return GpuRuntime::hip([this, emulate] {
+      if (emulate) {
+        attach_emulated_driver(
+            {}, [this](const EmulatedLaunch& launch) { stand_in_for_fetch_kernel(launch.dispatch, mailboxes_); });
+      }
+    });
+  }
+
+  static void dismiss(const Venue& venue) {
+    for (Mailbox& mailbox : venue.mailboxes) {
+      NativePort::store_release(address_of(&mailbox.command), Mailbox::leave);
+    }
+  }
+
+  std::atomic<Address> mailboxes_;
+  GpuRuntime runtime_;
+};
+
+std::string name_of_gpu(bool nvidia, bool emulate) {
+  const RunResult result = supervise({}, [=](DeviceRun&) {
+    return RunResult{.verdict = Verdict::clean, .reason = GpuSession{nvidia, emulate}.gpu_name()};
+  });
+  if (result.verdict != Verdict::clean) {
+    throw Unavailable(fmt::format("{} did not start: {}", nvidia ? "CUDA" : "HIP",
+                                  result.finding ? result.finding->summary : result.reason));
+  }
+  return result.reason;
+}
+
+} // namespace
+
+HipBackend::HipBackend(bool emulate) : emulate_(emulate) {
+  try {
+    gpu_name_ = name_of_gpu(false, emulate);
+  } catch (const Unavailable& amd) {
+    if (emulate) {
+      throw;
+    }
+    try {
+      nvidia_ = true;
+      gpu_name_ = name_of_gpu(true, false);
+    } catch (const Unavailable& nvidia) {
+      throw Unavailable(fmt::format("{}, and {}; --emulate runs HIP without a GPU", amd.what(), nvidia.what()));
+    }
+  }
+}
+
+std::string HipBackend::hardware() const { return fmt::format("{}, fed by {}", gpu_name_, HostBackend{}.hardware()); }
+
+std::optional<std::string> HipBackend::refusal(const Scenario& scenario, const RunOptions& options) {
+  if (std::optional<std::string> why = HostBackend{}.refusal(scenario, options)) {
+    return why;
+  }
+  if (scenario.layout.queues.empty()) {
+    return "it has no queue for the GPU to read";
+  }
+  return std::nullopt;
+}
+
+RunResult HipBackend::run(const Scenario& scenario, const RunOptions& options) {
+  if (const std::optional<std::string> why = refusal(scenario, options)) {
+    throw Unavailable(*why);
+  }
+  // The supervisor's clock also runs while the runtime starts, so the campaign keeps the deadline itself.
+  RunOptions supervised = options;
+  supervised.deadline =
+      std::min(options.deadline, std::chrono::milliseconds::max() - longest_runtime_start) + longest_runtime_start;
+  return supervise(supervised, [&](DeviceRun& device) {
+    RunOptions timed = device.options();
+    timed.deadline = options.deadline;
+    return GpuSession{nvidia_, emulate_}.run(scenario, timed, device);
+  });
+}
+
+} // namespace aqlsim
