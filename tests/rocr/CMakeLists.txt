@@ -1,3 +1,5 @@
-if(TARGET aqlsim_hw)
-  aqlsim_add_suite(rocr aqlsim::hw)
+if(TARGET aqlsim_hw AND TARGET aqlsim)
+  aqlsim_add_suite(rocr aqlsim::hw aqlsim::traces aqlsim_test_support)
+  target_compile_definitions(rocr_tests PRIVATE AQLSIM_PROGRAMS="${PROJECT_BINARY_DIR}/programs")
+  add_dependencies(rocr_tests aqlsim hip_streams hsa_client)
 endif()

@@ -61,6 +61,17 @@ bool is_uncached(const Layout& layout, Place place) {
   }
 }
 
+void restore_initial_values(const Layout& layout, const Bindings& bindings) {
+  for (std::size_t index = 0; index < layout.buffers.size(); ++index) {
+    const BufferSpec& spec = layout.buffers[index];
+    auto* words = pointer_to<std::uint64_t>(bindings.buffers[index]);
+    std::fill(std::ranges::copy(spec.initial, words).out, words + (spec.size.value + 7) / 8, 0);
+  }
+  for (std::size_t index = 0; index < layout.signals.size(); ++index) {
+    NativePort::store(bindings.signals[index].value(), layout.signals[index].initial);
+  }
+}
+
 MemoryMap::MemoryMap(const Layout& layout, const Bindings& bindings, AddressRange ordinary)
     : layout_(&layout), ordinary_(ordinary) {
   for (const Place place : objects_of(layout)) {

@@ -48,4 +48,7 @@ std::vector<Place> objects_of(const Layout& layout);
 
 bool is_uncached(const Layout& layout, Place place);
 
+/// Gives every buffer and signal the value with which a run starts.
+void restore_initial_values(const Layout& layout, const Bindings& bindings);
+
 } // namespace aqlsim

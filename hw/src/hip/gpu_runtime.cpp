@@ -28,6 +28,16 @@ namespace {
 constexpr int first_gpu = 0;
 constexpr Bytes largest_kernel_file{std::uint64_t{1} << 20U};
 
+SharedLibrary load_cuda_library() {
+  try {
+    return SharedLibrary{"libcuda.so.1"};
+  } catch (const Unavailable&) {
+    throw Unavailable("NVIDIA's driver (libcuda) is not installed");
+  }
+}
+
+} // namespace
+
 SharedLibrary load_hip_library() {
   for (const char* folder : {"", "/opt/rocm/lib/"}) {
     for (const int version : {7, 6, 5}) {
@@ -39,16 +49,6 @@ SharedLibrary load_hip_library() {
   }
   throw Unavailable("HIP (libamdhip64) is not installed");
 }
-
-SharedLibrary load_cuda_library() {
-  try {
-    return SharedLibrary{"libcuda.so.1"};
-  } catch (const Unavailable&) {
-    throw Unavailable("NVIDIA's driver (libcuda) is not installed");
-  }
-}
-
-} // namespace
 
 GpuRuntime GpuRuntime::hip(const std::function<void()>& before_first_call) {
   constexpr unsigned mapped_and_coherent = 0x40000002;

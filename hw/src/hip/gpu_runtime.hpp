@@ -8,6 +8,9 @@
 
 namespace aqlsim {
 
+/// The newest that is installed. Throws Unavailable if none is.
+SharedLibrary load_hip_library();
+
 /// The first GPU of HIP's or of CUDA's driver, whose calls differ in little but their names, with the fetch kernel
 /// loaded. Nothing is ever freed, so use it in a child process. Every failure is Unavailable.
 class GpuRuntime {

@@ -67,14 +67,9 @@ void Arena::arrange(std::uint32_t site, bool straddles) {
 }
 
 void Arena::reset() const {
-  for (std::size_t index = 0; index < layout_->buffers.size(); ++index) {
-    const BufferSpec& spec = layout_->buffers[index];
-    auto* words = pointer_to<std::uint64_t>(bindings_.buffers[index]);
-    std::fill(std::ranges::copy(spec.initial, words).out, words + (spec.size.value + 7) / 8, 0);
-  }
-  for (std::size_t index = 0; index < layout_->signals.size(); ++index) {
-    NativePort::store(bindings_.signals[index].handle, std::uint64_t{0});
-    NativePort::store(bindings_.signals[index].value(), layout_->signals[index].initial);
+  restore_initial_values(*layout_, bindings_);
+  for (const Signal signal : bindings_.signals) {
+    NativePort::store(signal.handle, std::uint64_t{0});
   }
   for (std::size_t index = 0; index < layout_->queues.size(); ++index) {
     reset_queue(bindings_.queues[index], layout_->queues[index]);

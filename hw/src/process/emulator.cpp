@@ -5,12 +5,15 @@
 
 #include <fmt/core.h>
 
+#include <dlfcn.h>
+
 #include <cstdlib>
 
 namespace aqlsim {
 namespace {
 
 constexpr std::string_view emulator_file = "libaqlsim_emulator.so";
+constexpr const char* launch_hook_setter = "aqlsim_emulator_on_launch";
 
 Environment with_emulator_settings(const EmulatorOptions& options, Environment environment) {
   if (options.gpu) {
@@ -31,6 +34,8 @@ Environment emulator_environment(const EmulatorOptions& options, Environment bas
   return with_emulator_settings(options, std::move(base));
 }
 
+bool emulated_driver_loaded() { return dlsym(RTLD_DEFAULT, launch_hook_setter) != nullptr; }
+
 void attach_emulated_driver(const EmulatorOptions& options, KernelStandIn stand_in) {
   for (const auto& [variable, value] : with_emulator_settings(options, {})) {
     setenv(variable.c_str(), value.c_str(), 1);
@@ -42,7 +47,7 @@ void attach_emulated_driver(const EmulatorOptions& options, KernelStandIn stand_
     static auto& kept = *new KernelStandIn;
     kept = std::move(stand_in);
     using Hook = void (*)(const EmulatedLaunch&);
-    emulator.function<void(Hook)>("aqlsim_emulator_on_launch")([](const EmulatedLaunch& launch) { kept(launch); });
+    emulator.function<void(Hook)>(launch_hook_setter)([](const EmulatedLaunch& launch) { kept(launch); });
   }
 }
 

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <span>
 #include <system_error>
 
@@ -82,7 +83,7 @@ void* SharedLibrary::required_symbol(const char* symbol) const {
   return address;
 }
 
-std::string SharedLibrary::path() const { return link_map_of(handle_)->l_name; }
+std::string SharedLibrary::path() const { return std::filesystem::weakly_canonical(link_map_of(handle_)->l_name); }
 
 void SharedLibrary::interpose() const {
   const link_map* self = link_map_of(handle_);

@@ -15,6 +15,7 @@ public:
     return reinterpret_cast<Function*>(required_symbol(symbol));
   }
 
+  /// With links resolved, so that it ends in the full version.
   [[nodiscard]] std::string path() const;
 
   /// From now on every other loaded library calls this one's functions where it has them, as if it had been preloaded.

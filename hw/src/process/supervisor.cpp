@@ -20,7 +20,7 @@ public:
     case JobMessage::finished: finished_ = true; [[fallthrough]];
     case JobMessage::report:
       wire(result_);
-      last_progress_ = now_;
+      note_progress();
       break;
     case JobMessage::failed: failure_ = wire.take<Finding>(); break;
     case JobMessage::unavailable: throw Unavailable(wire.take<std::string>());
@@ -32,7 +32,9 @@ public:
   WorkerOrder decide() {
     advance_clock();
     const bool cancelled = options_.cancel != nullptr && *options_.cancel;
-    if (!stop_asked_ && (cancelled || now_ >= options_.deadline)) {
+    const bool late = started_ ? std::chrono::floor<std::chrono::milliseconds>(now_ - *started_) >= options_.deadline
+                               : now_ >= limits_.startup;
+    if (!stop_asked_ && (cancelled || late)) {
       stop_asked_ = now_;
     }
     const bool out_of_grace = stop_asked_ && now_ - *stop_asked_ >= limits_.grace;
@@ -43,7 +45,9 @@ public:
       return WorkerOrder::die;
     }
     if (out_of_grace) {
-      cut_short_ = cancelled ? "cancelled" : "the run did not end by its deadline";
+      cut_short_ = cancelled  ? "cancelled"
+                   : started_ ? "the run did not end by its deadline"
+                              : "the runtime did not start in time";
       return WorkerOrder::die;
     }
     return stop_asked_ ? WorkerOrder::stop : WorkerOrder::go_on;
@@ -78,10 +82,15 @@ private:
     last_tick_ = tick;
   }
 
+  void note_progress() {
+    last_progress_ = now_;
+    started_ = started_.value_or(now_);
+  }
+
   void note_rings(const RingStates& seen) {
     const auto indices = [](const RingState& ring) { return std::pair{ring.read_index, ring.write_index}; };
     if (seen.count != rings_.count || !std::ranges::equal(seen.rings, rings_.rings, {}, indices, indices)) {
-      last_progress_ = now_;
+      note_progress();
     }
     rings_ = seen;
   }
@@ -106,6 +115,7 @@ private:
   Clock::time_point last_tick_ = Clock::now();
   Duration now_{};
   Duration last_progress_{};
+  std::optional<Duration> started_;
   std::optional<Duration> stop_asked_;
   RingStates rings_;
   RunResult result_;

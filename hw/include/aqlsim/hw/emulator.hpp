@@ -38,6 +38,9 @@ inline constexpr const char* emulated_product_name = "aqlsim emulated GPU";
 /// `base` with what makes a program start on the emulated driver. Throws Unavailable if that is not installed.
 Environment emulator_environment(const EmulatorOptions& options = {}, Environment base = {});
 
+/// Whether this process is on the emulated driver already, through LD_PRELOAD or `attach_emulated_driver`.
+bool emulated_driver_loaded();
+
 /// A dispatch as the emulated packet processor fetched it.
 struct EmulatedLaunch {
   /// The `hsa_queue_t`.

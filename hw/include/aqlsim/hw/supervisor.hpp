@@ -29,6 +29,8 @@ protected:
 };
 
 struct Supervision {
+  /// For the runtime to start. The deadline counts from the job's first `watch` or `report`.
+  std::chrono::milliseconds startup{60'000};
   /// A job that makes no progress for this long while it watches rings has hung.
   std::chrono::milliseconds patience{10'000};
   /// How long a job has to return once its `cancel` is set.

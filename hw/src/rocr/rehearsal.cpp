@@ -1,0 +1,173 @@
+#include "rocr/rehearsal.hpp"
+
+#include "harness/crew.hpp"
+#include "played/arena.hpp"
+#include "played/poison.hpp"
+
+#include <aqlsim/core/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace aqlsim::rocr {
+namespace {
+
+class RehearsalRoom {
+public:
+  RehearsalRoom(const Scenario& scenario, const Layout& layout)
+      : memory_(Arena::size_for(layout).value / sizeof(Page) + 1), arena_(layout, address_of(memory_.data())),
+        crew_(scenario, bindings_, arena_.map(), {.with_caller = true}) {
+    seen_.rings.resize(layout.queues.size());
+    arena_.reset();
+  }
+
+  Rehearsal play(const RunOptions& options) {
+    const auto deadline = std::chrono::steady_clock::now() + longest_rehearsal;
+    crew_.start();
+    CrewState state = CrewState::running;
+    while (state < CrewState::stuck && (options.cancel == nullptr || !*options.cancel)) {
+      if (std::chrono::steady_clock::now() > deadline) {
+        throw Unavailable(fmt::format("one run of it takes more than {} s", longest_rehearsal.count()));
+      }
+      state = crew_.poll();
+      if (take_packets()) {
+        crew_.disturb();
+        state = CrewState::running;
+      }
+    }
+    crew_.stop();
+    if (state == CrewState::failed) {
+      static_cast<void>(crew_.failure());
+    }
+    seen_.threads_finished = state == CrewState::finished;
+    inspect_packets_left();
+    return seen_;
+  }
+
+private:
+  static constexpr std::chrono::seconds longest_rehearsal{10};
+
+  struct alignas(4096) Page {
+    std::array<std::byte, 4096> bytes;
+  };
+
+  static Packet packet_in(const Queue& queue, PacketId id) {
+    const Packet& packet = *pointer_to<Packet>(queue.slot(id));
+    return with_zeros(packet, poisoned_bytes(packet));
+  }
+
+  bool take_packets() {
+    bool took = false;
+    for (std::size_t index = 0; index < bindings_.queues.size(); ++index) {
+      while (take_packet(bindings_.queues[index], seen_.rings[index])) {
+        took = true;
+      }
+    }
+    return took;
+  }
+
+  bool take_packet(const Queue& queue, RingUse& ring) {
+    auto& next = *pointer_to<PacketId>(queue.read_index);
+    const Packet packet = packet_in(queue, next);
+    if (!packet.header().published()) {
+      return false;
+    }
+    if (inspect(packet, ring)) {
+      if (!dependencies_of(packet).met([](Signal signal) { return NativePort::load(signal.value()); })) {
+        return false;
+      }
+      note_tags(packet, next, ring);
+      if (!packet.completion_signal().null()) {
+        NativePort::fetch_add(packet.completion_signal().value(), completion_step);
+      }
+    }
+    NativePort::store(queue.slot(next), reset_dword);
+    ++ring.packets.value;
+    ++next.value;
+    return true;
+  }
+
+  /// Those behind a barrier or a gap, which another interleaving may reach.
+  void inspect_packets_left() {
+    for (std::size_t index = 0; index < bindings_.queues.size(); ++index) {
+      const Queue& queue = bindings_.queues[index];
+      for (PacketId id; id.value < queue.slots.value; ++id.value) {
+        if (const Packet packet = packet_in(queue, id); packet.header().published()) {
+          inspect(packet, seen_.rings[index]);
+        }
+      }
+    }
+  }
+
+  /// Returns whether the packet is safe.
+  bool inspect(const Packet& packet, RingUse& ring) {
+    const PacketKind kind = kind_of(packet);
+    ring.kinds.insert(kind == PacketKind::barrier_or ? PacketKind::barrier_and : kind);
+    const std::optional<std::string> hazard = hazard_of(packet);
+    seen_.hazard = seen_.hazard ? seen_.hazard : hazard;
+    return !hazard;
+  }
+
+  void note_tags(const Packet& packet, PacketId id, RingUse& ring) const {
+    if (kind_of(packet) != PacketKind::kernel_dispatch) {
+      return;
+    }
+    const auto dispatch = packet.as<KernelDispatch>();
+    const KernelDispatch tagged = probe_dispatch(bindings_.probe, id);
+    ring.tagged_grids &= dispatch.grid_size == tagged.grid_size && dispatch.workgroup_size == tagged.workgroup_size;
+    if (dispatch.kernarg_address != tagged.kernarg_address) {
+      const ProbeKernargs& words = *pointer_to<ProbeKernargs>(dispatch.kernarg_address);
+      for (std::size_t word = 0; word < words.size(); ++word) {
+        ring.tagged_kernargs[word] = ring.tagged_kernargs[word] && words.at(word) == probe_kernargs(id).at(word);
+      }
+    }
+  }
+
+  [[nodiscard]] bool is_in(Space space, Address address) const {
+    const MemoryMap::Object* object = arena_.map().find(address, Bytes{1});
+    return object != nullptr && object->place.space == space &&
+           (space == Space::buffer || object->range.start == address);
+  }
+
+  [[nodiscard]] std::optional<std::string> hazard_of(const Packet& packet) const {
+    const PacketKind kind = kind_of(packet);
+    if (const auto defect = defect_of(packet)) {
+      return fmt::format("it publishes a packet with {}", name(*defect));
+    }
+    if (kind != PacketKind::kernel_dispatch && !is_barrier(kind)) {
+      return fmt::format("it publishes a packet of kind {}", name(kind));
+    }
+    const auto foreign = [this](Signal signal) { return !signal.null() && !is_in(Space::signal, signal.handle); };
+    const Dependencies dependencies = dependencies_of(packet);
+    if (foreign(packet.completion_signal()) || std::ranges::any_of(dependencies.list(), foreign, &Dependency::signal)) {
+      return "a packet names a signal that is not the scenario's";
+    }
+    const auto dispatch = packet.as<KernelDispatch>();
+    if (kind == PacketKind::kernel_dispatch && dispatch.kernel_object != bindings_.probe.kernel_object) {
+      return "a packet names a kernel other than the probe";
+    }
+    if (kind == PacketKind::kernel_dispatch && dispatch.kernarg_address != bindings_.probe.default_kernargs &&
+        !is_in(Space::buffer, dispatch.kernarg_address)) {
+      return "a packet's kernargs are outside the scenario's buffers";
+    }
+    return std::nullopt;
+  }
+
+  std::vector<Page> memory_;
+  Arena arena_;
+  const Bindings& bindings_ = arena_.bindings();
+  Crew crew_;
+  Rehearsal seen_;
+};
+
+} // namespace
+
+Rehearsal rehearse(const Scenario& scenario, Layout layout, const RunOptions& options) {
+  for (QueueSpec& queue : layout.queues) {
+    queue.headers_initialised = true; // or nothing that the threads write would be seen
+  }
+  return RehearsalRoom{scenario, layout}.play(options);
+}
+
+} // namespace aqlsim::rocr

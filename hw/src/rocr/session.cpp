@@ -1,0 +1,212 @@
+#include "rocr/session.hpp"
+
+#include "harness/steering.hpp"
+
+#include <aqlsim/core/error.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace aqlsim::rocr {
+namespace {
+
+/// From a doorbell to the kernel's reading its arguments: about ten microseconds.
+constexpr Cycles time_to_launch{32768};
+
+Seating seating_beside_the_gpu() {
+  std::vector<Core> cores = usable_cores();
+  // One for this thread, and one for the emulated GPU's.
+  const std::size_t taken = std::min<std::size_t>(cores.size(), emulated_driver_loaded() ? 2 : 1);
+  cores.erase(cores.begin(), cores.begin() + static_cast<std::ptrdiff_t>(taken));
+  return {.with_caller = true, .cores = cores};
+}
+
+/// A run that has begun is seen to its end even after the deadline, so that a hang is never taken for a short test.
+class Session {
+public:
+  Session(const Scenario& scenario, const Plan& plan, const RocrOptions& options, DeviceRun& run)
+      : scenario_(scenario), run_(run), options_(run.options()), stall_(options.supervision.patience / 10),
+        stage_(plan, options.emulator, run), map_(plan.layout, stage_.bindings()),
+        crew_(scenario, stage_.bindings(), map_, seating_beside_the_gpu()),
+        steering_(scenario, options_, time_to_launch), steered_(stage_.bindings()) {}
+
+  RunResult play() {
+    run_.watch(stage_.bindings().queues);
+    test_probe();
+    const Clock::time_point start = Clock::now();
+    Clock::time_point reported = start;
+    while (result_.runs < options_.runs && !*options_.cancel && play_once()) {
+      if (const Clock::time_point now = Clock::now(); now - reported > std::chrono::milliseconds{100}) {
+        run_.report(result_);
+        reported = now;
+      }
+    }
+    result_.elapsed = Clock::now() - start;
+    result_.reason = result_.finding ? "" : fmt::format("not observed in {} runs", result_.runs.value);
+    return result_;
+  }
+
+private:
+  using Clock = std::chrono::steady_clock;
+
+  /// If the reports of a sound packet cannot be trusted, neither can a finding.
+  void test_probe() {
+    flush();
+    for (GpuQueue& queue : stage_.queues()) {
+      if (!queue.flush_reported_itself()) {
+        throw Unavailable("the probe kernel ran, but did not report its packet id, grid and kernarg address");
+      }
+      queue.make_stale(PacketId{0}, PacketId{queue.queue.slots.value});
+      queue.begin_next_run();
+    }
+  }
+
+  /// Returns whether the queues are fit for another run.
+  bool play_once() {
+    stage_.reset();
+    steer();
+    crew_.start();
+    const bool ended = await([this] {
+      crew_state_ = crew_.poll();
+      return crew_state_ == CrewState::failed || (crew_state_ == CrewState::finished && drained());
+    });
+    if (!ended) {
+      count_run(explain_stall());
+      return false;
+    }
+    crew_.stop();
+    const bool failed = crew_state_ == CrewState::failed;
+    std::optional<Finding> finding = failed ? crew_.failure() : std::nullopt;
+    // A thread that fails in the middle of a submission leaves a slot that the GPU never gets past.
+    if (failed && !await([this] { return drained(); })) {
+      count_run(finding);
+      return false;
+    }
+    flush();
+    for (GpuQueue& queue : stage_.queues()) {
+      result_.packets.value += queue.flush_id().value - queue.first.value;
+      finding = failed || finding ? finding : queue.judge(map_);
+      queue.begin_next_run();
+    }
+    count_run(finding);
+    return true;
+  }
+
+  /// Steering names slots as the scenario numbers them, so it is shown each ring from where this run starts.
+  void steer() {
+    for (const GpuQueue& gpu : stage_.queues()) {
+      const std::uint64_t last_start = gpu.queue.slots.value - scenario_.layout.queues[gpu.id.value].slots.value;
+      Queue& shown = steered_.queues[gpu.id.value];
+      shown.ring = gpu.queue.slot(PacketId{std::min(gpu.first.value % gpu.queue.slots.value, last_start)});
+      shown.doorbell = gpu.queue.reserved; // a register is no cache line, and reading one is not harmless
+    }
+    steered_.hdp_flush_registers.front() = steered_.queues.front().reserved; // nor is this one
+    steering_.advance(crew_);
+    steering_.pace(crew_, steered_);
+    steering_.place_lines(steered_);
+  }
+
+  [[nodiscard]] bool counts(FindingKind kind) const { return kind == options_.only_finding.value_or(kind); }
+
+  void count_run(const std::optional<Finding>& finding) {
+    ++result_.runs.value;
+    if (finding && counts(finding->kind)) {
+      steering_.reward(finding->kind);
+      if (++result_.observed.value == 1) {
+        result_.verdict = Verdict::violation;
+        result_.finding = finding;
+      }
+    }
+  }
+
+  /// Only a lost wake-up is cured by ringing again.
+  Finding explain_stall() {
+    crew_.stop();
+    const std::uint64_t before = packets_taken();
+    for (const GpuQueue& queue : stage_.queues()) {
+      if (!queue.drained()) {
+        NativePort::ring(queue.queue, PacketId{queue.write_index().value - 1});
+      }
+    }
+    if (await([&] { return packets_taken() != before || drained(); }) && packets_taken() != before) {
+      return {FindingKind::lost_wakeup, "a published packet was taken only after its doorbell was rung again"};
+    }
+    if (counts(FindingKind::deadlock)) {
+      report_deadlock(crew_.waits());
+    }
+    return {FindingKind::deadlock};
+  }
+
+  /// Ends the job, so that the finding gets the rings' state.
+  void report_deadlock(const std::vector<Cause>& waits) {
+    std::string summary = fmt::format("nothing moved for {} ms", stall_.count());
+    for (const Cause& wait : waits) {
+      summary += fmt::format("; {} {} at {}", wait.actor, wait.action, wait.where);
+    }
+    run_.report(result_);
+    run_.fail(FindingKind::deadlock, summary);
+  }
+
+  void flush() {
+    std::ranges::for_each(stage_.queues(), &GpuQueue::submit_flush);
+    if (!await([this] { return std::ranges::all_of(stage_.queues(), &GpuQueue::flush_complete); })) {
+      report_deadlock({});
+    }
+  }
+
+  bool drained() { return std::ranges::all_of(stage_.queues(), &GpuQueue::drained); }
+
+  std::uint64_t packets_taken() {
+    std::uint64_t sum = 0;
+    for (const GpuQueue& queue : stage_.queues()) {
+      sum += queue.read_index().value;
+    }
+    return sum;
+  }
+
+  /// False if the rings stood still for too long while no thread was at work. Only time that this thread spent
+  /// looking counts, so a busy or suspended machine causes no stall.
+  template <class Over> bool await(Over over) {
+    constexpr Clock::duration longest_look = std::chrono::milliseconds{1};
+    Backoff backoff;
+    Clock::duration still{};
+    Clock::time_point looked = Clock::now();
+    for (std::uint64_t taken = packets_taken(); !over(); backoff.idle()) {
+      const Clock::time_point now = Clock::now();
+      still += std::min(now - std::exchange(looked, now), longest_look);
+      if (const std::uint64_t taken_now = packets_taken(); taken_now != taken) {
+        taken = taken_now;
+        still = {};
+        backoff.reset();
+      }
+      if (still > stall_ && crew_state_ != CrewState::running) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  const Scenario& scenario_;
+  DeviceRun& run_;
+  const RunOptions& options_;
+  std::chrono::milliseconds stall_;
+  Stage stage_;
+  MemoryMap map_;
+  Crew crew_;
+  CrewState crew_state_ = CrewState::finished;
+  Steering steering_;
+  Bindings steered_;
+  RunResult result_;
+};
+
+} // namespace
+
+RunResult run_session(const Scenario& scenario, const Plan& plan, const RocrOptions& options, DeviceRun& run) {
+  // Never destroyed: ROCr's threads may still call into it, and the process ends with the job.
+  static Session* session = nullptr;
+  session = new Session{scenario, plan, options, run};
+  return session->play();
+}
+
+} // namespace aqlsim::rocr
