@@ -69,7 +69,7 @@ void redirect_imports(const link_map& object, void* provider) {
 
 } // namespace
 
-SharedLibrary::SharedLibrary(const std::string& file) : handle_(dlopen(file.c_str(), RTLD_NOW | RTLD_GLOBAL)) {
+SharedLibrary::SharedLibrary(const std::string& file) : handle_(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
   if (handle_ == nullptr) {
     throw Unavailable(dlerror());
   }
@@ -87,6 +87,8 @@ std::string SharedLibrary::path() const { return std::filesystem::weakly_canonic
 
 void SharedLibrary::interpose() const {
   const link_map* self = link_map_of(handle_);
+  // For those that ask dlsym, as ROCr 6 does of libdrm: a global library comes before their own dependencies.
+  dlopen(self->l_name, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
   for (const link_map* object = link_map_of(dlopen(nullptr, RTLD_NOW)); object != nullptr; object = object->l_next) {
     if (object != self) {
       redirect_imports(*object, handle_);

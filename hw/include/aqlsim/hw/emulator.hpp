@@ -52,8 +52,8 @@ struct EmulatedLaunch {
 /// Runs on the emulated GPU's only thread in place of each kernel, which completes when it returns.
 using KernelStandIn = std::function<void(const EmulatedLaunch&)>;
 
-/// Puts the ROCm libraries that this process has loaded on the emulated driver, for good. Call it in a child
-/// process, after loading them and before their first call. Throws Unavailable if the driver is not installed.
+/// Puts the ROCm libraries that this process has loaded with dlopen and RTLD_LOCAL on the emulated driver, for good.
+/// Call it in a child process, before their first call. Throws Unavailable if the driver is not installed.
 void attach_emulated_driver(const EmulatorOptions& options = {}, KernelStandIn stand_in = {});
 
 } // namespace aqlsim
