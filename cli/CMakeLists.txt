@@ -3,7 +3,7 @@ find_package(nlohmann_json 3.11 REQUIRED)
 
 set(needs_sim "^$")
 if(NOT TARGET aqlsim_sim)
-  set(needs_sim "(check_command|replay_command|litmus_command|validate_command|results|search_options).cpp")
+  set(needs_sim "(check_command|replay_command|litmus_command|validate_command|results|trace_replay|search_options).cpp")
 endif()
 
 # Each src/<name>_command.cpp defines `void add_<name>_command(CommandLine&)`.

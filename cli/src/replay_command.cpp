@@ -12,9 +12,14 @@ struct ReplayArguments {
 };
 
 ExitStatus run_replay(const ReplayArguments& arguments, const Console& console) {
+  const auto& timeline = arguments.trace.timeline();
+  if (std::error_code ignored; timeline && std::filesystem::equivalent(*timeline, arguments.file, ignored)) {
+    throw InputError("--timeline would overwrite the file that is replayed");
+  }
   if (!is_witness_file(arguments.file)) {
     return arguments.trace.run(arguments.file, console);
   }
+  arguments.trace.require_unused();
   return replay_witness(load_witness(arguments.file), console);
 }
 

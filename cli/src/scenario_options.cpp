@@ -38,17 +38,21 @@ std::optional<Workload> ScenarioOptions::workload() const {
   if (std::ranges::none_of(writer_flags_, &Option::given)) {
     return std::nullopt;
   }
-  const auto omits = [this](FenceName fence) { return std::ranges::count(omitted_, fence) > 0; };
   Workload workload = workload_;
-  workload.writer.omit = {omits(FenceName::body), omits(FenceName::kernarg), omits(FenceName::doorbell)};
+  workload.writer.omit = omitted_fences(omitted_);
   // Without kernargs there would be no such fence to leave out, and the verdict would mislead.
   workload.kernargs = workload.kernargs || workload.writer.omit.kernarg;
   return workload;
 }
 
-std::vector<Processor> ScenarioOptions::processors() const {
+OmittedFences omitted_fences(const std::vector<FenceName>& names) {
+  const auto omits = [&names](FenceName fence) { return std::ranges::count(names, fence) > 0; };
+  return {omits(FenceName::body), omits(FenceName::kernarg), omits(FenceName::doorbell)};
+}
+
+std::vector<Processor> distinct_processors(const std::vector<Processor>& given) {
   std::vector<Processor> distinct;
-  for (const Processor processor : processors_) {
+  for (const Processor processor : given) {
     if (std::ranges::count(distinct, processor) == 0) {
       distinct.push_back(processor);
     }

@@ -11,6 +11,10 @@ namespace aqlsim::cli {
 enum class FenceName : std::uint8_t { body, kernarg, doorbell };
 constexpr auto names_of(FenceName) { return name_list("body-fence", "kernarg-fence", "doorbell-fence"); }
 
+OmittedFences omitted_fences(const std::vector<FenceName>& names);
+/// Each once, in the order given.
+std::vector<Processor> distinct_processors(const std::vector<Processor>& given);
+
 class ScenarioOptions {
 public:
   /// Declares SCENARIO, --all, the writer's flags and --processor.
@@ -24,8 +28,8 @@ public:
   [[nodiscard]] bool all() const { return all_; }
   /// Set if any of the writer's flags was given. make_scenario checks its limits.
   [[nodiscard]] std::optional<Workload> workload() const;
-  /// Each once, in the order given; empty without --processor.
-  [[nodiscard]] std::vector<Processor> processors() const;
+  /// Empty without --processor.
+  [[nodiscard]] std::vector<Processor> processors() const { return distinct_processors(processors_); }
 
 private:
   std::string name_;

@@ -110,7 +110,13 @@ private:
              digits + std::min(piece.find_first_not_of("0123456789abcdef"), piece.size()) <= handle_digits &&
              (wraps_evenly_ || !contains(piece, " ") || contains(piece, "="));
     }
-    return !before.ends_with("wptr=") || (wraps_evenly_ && std::ranges::all_of(piece, is_digit));
+    if (!before.ends_with("wptr=")) {
+      return true;
+    }
+    Cursor read_index{text};
+    const bool too_short =
+        read_index.find("rptr=") && read_index.decimal() > Cursor{text.substr(before.size())}.decimal();
+    return (wraps_evenly_ || too_short) && std::ranges::all_of(piece, is_digit);
   }
 
   std::string text_;

@@ -218,7 +218,7 @@ std::size_t find_packet(std::string_view text) {
   constexpr std::size_t reach = 160;
   for (; at != text.npos; at = text.find(header_word, at + 1)) {
     const std::string_view before = text.substr(at - std::min(at, reach), std::min(at, reach));
-    if (label_before(before) || contains(before, "HWq=")) {
+    if (label_before(before) || (contains(before, "HWq=") && Cursor{text.substr(at)}.take("Header = 0x"))) {
       break;
     }
   }

@@ -105,7 +105,8 @@ private:
     put(count);
   }
 
-  std::unique_ptr<std::array<char, block_limit>> block_ = std::make_unique<std::array<char, block_limit>>();
+  std::unique_ptr<std::array<char, block_limit>> block_ =
+      std::make_unique_for_overwrite<std::array<char, block_limit>>();
   char* next_ = block_->data();
   /// The end of the last record that was encoded in full.
   char* whole_ = next_;

@@ -1,0 +1,176 @@
+#include "replay/chains.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace aqlsim::trace {
+namespace {
+
+class ChainFinder {
+public:
+  ChainFinder(const Schedule& schedule, std::span<const std::string> kernels)
+      : schedule_(&schedule), kernels_(kernels), visited_by_(schedule.lanes().size()) {
+    for (LaneIndex index; index.value < schedule.lanes().size(); ++index.value) {
+      const Lane& lane = schedule.lanes()[index.value];
+      Mark kernel;
+      for (const HeldPacket& packet : lane.held) {
+        const Mark mark = mark_of(packet, index);
+        kernel = runs_kernel(mark.kind) ? mark : kernel;
+        if (const Signal completion = packet.submitted.packet.completion_signal(); !completion.null()) {
+          held_setters_.try_emplace({lane.process, completion}, mark, kernel);
+        }
+      }
+    }
+  }
+
+  /// Follows waits until the chain ends. Empty if it only repeats what an earlier chain explains.
+  std::optional<Chain> from(const ThreadWait& thread) {
+    return follow({.origin = thread.origin, .signal = thread.waited.signal, .condition = thread.waited.condition});
+  }
+  std::optional<Chain> from(LaneIndex lane) {
+    if (schedule_->lanes()[lane.value].held.empty() || visited_by_[lane.value] != 0) {
+      return std::nullopt;
+    }
+    visited_by_[lane.value] = chains_ + 1;
+    return follow(first_wait_of(lane));
+  }
+
+private:
+  std::optional<Chain> follow(Wait wait) {
+    ++chains_;
+    Chain chain;
+    for (;;) {
+      const auto held = held_setters_.find({wait.origin.process, wait.signal});
+      const SignalState* state = schedule_->find(wait.origin.process, wait.signal);
+      const bool met = !wait.packet && state != nullptr && state->value &&
+                       wait.condition.holds(static_cast<std::uint64_t>(*state->value));
+      wait.value = state != nullptr && !met ? state->value : std::nullopt;
+      if (met) {
+        return follow_completed(std::move(wait), *state);
+      }
+      if (held == held_setters_.end()) {
+        chain.end = wait.value || wait.signal.null() ? ChainEnd::unset : ChainEnd::external;
+        add(chain, std::move(wait));
+        return chain;
+      }
+      const auto& [setter, after] = held->second;
+      name_setter(wait, setter, after);
+      add(chain, std::move(wait));
+      const std::uint32_t visitor = std::exchange(visited_by_[setter.lane.value], chains_);
+      if (visitor == chains_) {
+        chain.end = ChainEnd::cycle;
+        return chain;
+      }
+      if (visitor != 0) {
+        return std::nullopt;
+      }
+      wait = first_wait_of(setter.lane);
+    }
+  }
+
+  /// The model has completed the setter. What may be holding it up in the real run?
+  std::optional<Chain> follow_completed(Wait wait, const SignalState& first) {
+    Chain chain{.end = ChainEnd::running};
+    for (const SignalState* state = &first; state->setter;) {
+      const Lane& lane = schedule_->lanes()[state->setter.lane.value];
+      const auto open = [&lane](const Mark& mark) {
+        return mark.serial > lane.confirmed && mark.id >= lane.read_index;
+      };
+      if (state->setter.serial <= lane.confirmed) {
+        break;
+      }
+      const auto& [kernel, barrier, awaited] = state->ahead_of_setter;
+      name_setter(wait, state->setter, open(kernel) ? kernel : Mark{});
+      const ProcessId process = wait.origin.process;
+      add(chain, std::move(wait));
+      state = schedule_->find(process, awaited);
+      if (!open(barrier) || state == nullptr || state->setter.serial >= barrier.serial) {
+        break;
+      }
+      wait = {.origin = {.process = process, .line = barrier.line}, .packet = traced(barrier), .signal = awaited};
+      if (state->external) {
+        chain.end = ChainEnd::external;
+        add(chain, std::move(wait));
+        break;
+      }
+    }
+    return chain.waits.empty() ? std::nullopt : std::optional{std::move(chain)};
+  }
+
+  /// An AND is stuck if any signal is, so it follows one that a held packet sets. An OR is stuck only if all are.
+  [[nodiscard]] Wait first_wait_of(LaneIndex index) const {
+    const Lane& lane = schedule_->lanes()[index.value];
+    const HeldPacket& packet = lane.held.front();
+    Wait wait{.origin = packet.origin, .packet = traced(mark_of(packet, index))};
+    wait.origin.process = lane.process;
+    const Dependencies dependencies = dependencies_of(packet.submitted.packet);
+    for (std::size_t entry = 0; entry < dependencies.count; ++entry) {
+      const auto& [signal, condition] = dependencies.entries[entry];
+      const bool preferred = held_setters_.contains({lane.process, signal}) != dependencies.any;
+      if ((packet.met >> entry & 1U) == 0 && (preferred || wait.signal.null())) {
+        wait.signal = signal;
+        wait.condition = condition;
+      }
+    }
+    const auto kernel = std::ranges::find_if(
+        lane.held, [](const HeldPacket& held) { return runs_kernel(kind_of(held.submitted.packet)); });
+    if (kernel != lane.held.end() && kernel != lane.held.begin()) {
+      wait.holds_up = traced(mark_of(*kernel, index));
+    }
+    return wait;
+  }
+
+  void name_setter(Wait& wait, const Mark& setter, const Mark& after) const {
+    wait.setter = traced(setter);
+    if (after && after.serial != setter.serial) {
+      wait.after = traced(after);
+    }
+  }
+
+  [[nodiscard]] TracedPacket traced(const Mark& mark) const {
+    return {schedule_->lanes()[mark.lane.value].queue, mark.id, mark.kind,
+            mark.kernel ? kernels_[mark.kernel->value] : "", mark.line};
+  }
+
+  static void add(Chain& chain, Wait wait) {
+    constexpr std::size_t longest = 16;
+    if (chain.waits.size() == longest) {
+      chain.waits.pop_back();
+      ++chain.omitted;
+    }
+    chain.waits.push_back(std::move(wait));
+  }
+
+  const Schedule* schedule_;
+  std::span<const std::string> kernels_;
+  /// The first held packet that completes each signal, and the kernel ahead of it.
+  std::unordered_map<SignalKey, std::pair<Mark, Mark>, SignalKey::Hash> held_setters_;
+  std::vector<std::uint32_t> visited_by_;
+  std::uint32_t chains_ = 0;
+};
+
+} // namespace
+
+std::vector<Chain> chains_of(const Schedule& schedule, std::span<const ThreadWait> threads,
+                             std::span<const std::string> kernels) {
+  constexpr std::size_t most_chains = 8;
+  // A stalled packet is worse than a thread that waits for nothing but the host.
+  const auto rank = [](const Chain& chain) { return std::pair{chain.end, !chain.waits.back().packet}; };
+  std::vector<Chain> chains;
+  const auto keep = [&](std::optional<Chain> chain) {
+    if (chain) {
+      chains.insert(std::ranges::upper_bound(chains, rank(*chain), {}, rank), std::move(*chain));
+      chains.resize(std::min(chains.size(), most_chains));
+    }
+  };
+  ChainFinder finder{schedule, kernels};
+  for (const ThreadWait& thread : threads) {
+    keep(finder.from(thread));
+  }
+  for (LaneIndex lane; lane.value < schedule.lanes().size(); ++lane.value) {
+    keep(finder.from(lane));
+  }
+  return chains;
+}
+
+} // namespace aqlsim::trace

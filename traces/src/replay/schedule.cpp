@@ -1,0 +1,361 @@
+#include "replay/schedule.hpp"
+
+#include <aqlsim/core/error.hpp>
+#include <aqlsim/core/layout.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace aqlsim::trace {
+namespace {
+
+Mark mark_of(const Origin& origin, const Submitted& submitted, Serial serial, LaneIndex lane) {
+  return {serial, submitted.id, origin.line, lane, submitted.kernel, kind_of(submitted.packet)};
+}
+
+bool is_unmet(const HeldPacket& packet, std::size_t dependency) { return (packet.met >> dependency & 1U) == 0; }
+
+} // namespace
+
+Mark mark_of(const HeldPacket& packet, LaneIndex lane) {
+  return mark_of(packet.origin, packet.submitted, packet.serial, lane);
+}
+
+void Schedule::add_queue(ProcessId process, const QueueCreated& created) {
+  lane_of_queue_.emplace_back(static_cast<std::uint32_t>(lanes_.size()));
+  lanes_.push_back({process, created.queue, created.slots.value != 0 ? created.slots : limits::slots});
+}
+
+void Schedule::submit(const Origin& origin, const Submitted& submitted) {
+  const LaneIndex index = lane_of_queue_.at(submitted.queue.value);
+  Lane& lane = lanes_[index.value];
+  if (submitted.read_index) {
+    lane.read_index = *submitted.read_index;
+    while (!lane.held.empty() && lane.held.front().submitted.id < lane.read_index) {
+      catch_up(index, lane.held.front().serial);
+    }
+  }
+  submit(index, origin, submitted);
+}
+
+void Schedule::submit(const Origin& origin, const CopySubmitted& copy) {
+  std::span<const Signal> left = copy.dependencies;
+  if (free_copy_lanes_.empty()) {
+    free_copy_lanes_.emplace_back(static_cast<std::uint32_t>(lanes_.size()));
+    lanes_.push_back({.slots = limits::slots});
+  }
+  const LaneIndex index = free_copy_lanes_.back();
+  lanes_[index.value].process = origin.process;
+  lanes_[index.value].ahead = {};
+  do {
+    BarrierAnd part;
+    const std::size_t count = std::min(left.size(), part.dep_signal.size());
+    std::ranges::copy(left.first(count), part.dep_signal.begin());
+    left = left.subspan(count);
+    part.completion_signal = left.empty() ? copy.completion : Signal{};
+    submit(index, origin, Submitted{part});
+  } while (!left.empty());
+}
+
+void Schedule::submit(LaneIndex index, const Origin& origin, const Submitted& submitted) {
+  Lane& lane = lanes_[index.value];
+  const Serial serial{next_.value++};
+  const Mark mark = mark_of(origin, submitted, serial, index);
+  const bool plain = mark.kind == PacketKind::kernel_dispatch;
+  if (runs_kernel(mark.kind)) {
+    lane.ahead.kernel = mark;
+  }
+  if (const Dependencies awaited = plain ? Dependencies{} : dependencies_of(submitted.packet); awaited.count != 0) {
+    lane.ahead.barrier = mark;
+    lane.ahead.awaited = awaited.entries.front().signal;
+  }
+  if (const Signal completion = submitted.packet.completion_signal(); !completion.null()) {
+    SignalState& state = state_of(lane.process, completion);
+    state.setter = mark;
+    state.ahead_of_setter = lane.ahead;
+  }
+  if (plain && lane.held.empty()) {
+    complete(index, {origin, submitted, false, serial, {}});
+  } else {
+    if (lane.held.empty()) {
+      woken_.push_back(index);
+      if (!lane.queue) {
+        free_copy_lanes_.erase(std::ranges::find(free_copy_lanes_.rbegin(), free_copy_lanes_.rend(), index).base() - 1);
+      }
+    }
+    lane.held.push_back({submitted, origin, serial, host_stores_});
+    ++held_;
+  }
+  if (!woken_.empty()) {
+    run_woken();
+  }
+  if (!lane.held.empty()) {
+    bound_backlog(index);
+  }
+}
+
+void Schedule::bound_backlog(LaneIndex index) {
+  const Lane& lane = lanes_[index.value];
+  // A producer waits for a free slot, so a full ring's first packet had gone when this one came.
+  const bool lapped = lane.held.size() > lane.slots.value;
+  if (lapped || held_ > limits::held_packets) {
+    overflowed_ = overflowed_ || !lapped;
+    catch_up(index, lane.held.front().serial);
+  }
+}
+
+void Schedule::change(ProcessId process, const SignalChanged& changed) {
+  SignalState& state = state_of(process, changed.signal);
+  state.destroyed = changed.change == SignalChange::destroyed;
+  if (state.destroyed || (changed.change == SignalChange::added && !state.value)) {
+    return;
+  }
+  if (!recorded_ && is_held(state.setter)) { // HIP reuses a signal only after its last use has completed
+    catch_up(state.setter.lane, state.setter.serial);
+  }
+  if (changed.change == SignalChange::created) {
+    state.setter = {};
+  }
+  const auto base = static_cast<std::uint64_t>(changed.change == SignalChange::added ? *state.value : 0);
+  state.host_value = static_cast<std::int64_t>(base + static_cast<std::uint64_t>(changed.value));
+  state.external = false;
+  state.completed = {};
+  ++host_stores_;
+  set_value(state, state.host_value);
+  run_woken();
+}
+
+void Schedule::see(ProcessId process, const SignalSeen& seen) {
+  SignalState& state = state_of(process, seen.signal);
+  // A signal that stands at zero or below shows its setter's completion, unless it stood there before.
+  if (state.setter && seen.value <= 0 && (!state.value || seen.value < state.host_value)) {
+    Serial& confirmed = lanes_[state.setter.lane.value].confirmed;
+    confirmed = std::max(confirmed, state.setter.serial);
+    catch_up(state.setter.lane, state.setter.serial);
+  }
+  // A value between the host's and ours is a real run that has not completed as much yet.
+  if (state.value && seen.value >= *state.value && seen.value <= state.host_value) {
+    return;
+  }
+  if (!state.waiters.empty()) {
+    take_as_external(state);
+  }
+  state.external = false;
+  state.host_value = std::max(state.host_value, seen.value);
+  set_value(state, seen.value);
+  run_woken();
+}
+
+const SignalState* Schedule::find(ProcessId process, Signal signal) const {
+  const auto found = signals_.find({process, signal});
+  return found == signals_.end() ? nullptr : &found->second;
+}
+
+bool Schedule::is_held(const Mark& mark) const {
+  return mark && !lanes_[mark.lane.value].held.empty() && lanes_[mark.lane.value].held.front().serial <= mark.serial;
+}
+
+SignalState& Schedule::state_of(ProcessId process, Signal signal) {
+  SignalState& state = signals_[{process, signal}];
+  state.used = next_;
+  return state;
+}
+
+// A forgotten signal is external from then on, which lets a packet pass just as its value of zero would have.
+void Schedule::forget_settled_signals() {
+  constexpr std::size_t sweep_interval = 16384;
+  constexpr std::uint64_t recent_packets = 4096;
+  std::size_t recent = 0;
+  std::erase_if(signals_, [&](const auto& entry) {
+    const SignalState& state = entry.second;
+    const auto waits = [this](const auto& waiter) { return is_held({.serial = waiter.second, .lane = waiter.first}); };
+    const bool settled = (state.destroyed || state.value.value_or(0) <= 0) && !is_held(state.setter) &&
+                         std::ranges::none_of(state.waiters, waits);
+    return settled && (state.used.value + recent_packets < next_.value || ++recent > sweep_interval);
+  });
+  if (signals_.size() - std::min(recent, sweep_interval) > limits::live_signals) {
+    throw InputError(fmt::format("a trace may have {} signals in use at one time", limits::live_signals));
+  }
+  signals_before_sweep_ = signals_.size() + sweep_interval;
+}
+
+bool Schedule::may_pass(ProcessId process, HeldPacket& packet) {
+  const Dependencies dependencies = dependencies_of(packet.submitted.packet);
+  for (std::size_t index = 0; index < dependencies.count; ++index) {
+    if (!is_unmet(packet, index)) {
+      continue;
+    }
+    const auto& [signal, condition] = dependencies.entries[index];
+    SignalState& state = state_of(process, signal);
+    if (!state.value && recorded_) {
+      take_as_external(state);
+    }
+    // If we are late, the real packet may have passed before the host used the signal again.
+    const bool missed = (!recorded_ || behind_until_ > packet.serial) && state.zero_until > packet.serial;
+    if (state.value && condition.holds(static_cast<std::uint64_t>(*state.value))) {
+      packet.waited_for[index] = state.completed;
+      packet.met |= 1U << index;
+    } else if ((!state.value && state.external) || (missed && condition.holds(0))) {
+      packet.met |= 1U << index;
+    }
+  }
+  return dependencies.any ? packet.met != 0 : packet.met == (1U << dependencies.count) - 1;
+}
+
+void Schedule::block(LaneIndex index) {
+  const Lane& lane = lanes_[index.value];
+  const HeldPacket& packet = lane.held.front();
+  const Dependencies dependencies = dependencies_of(packet.submitted.packet);
+  for (std::size_t dependency = 0; dependency < dependencies.count; ++dependency) {
+    auto& waiters = state_of(lane.process, dependencies.entries[dependency].signal).waiters;
+    if (waiters.size() == waiters.capacity()) {
+      std::erase_if(waiters,
+                    [this](const auto& waiter) { return !is_held({.serial = waiter.second, .lane = waiter.first}); });
+    }
+    if (is_unmet(packet, dependency)) {
+      waiters.emplace_back(index, packet.serial);
+    }
+  }
+}
+
+void Schedule::complete(LaneIndex index, const Completion& completion) {
+  for (Observer* observer : observers_) {
+    observer->completed(completion);
+  }
+  if (const Signal signal = completion.submitted.packet.completion_signal(); !signal.null()) {
+    SignalState& state = state_of(lanes_[index.value].process, signal);
+    state.completed = completion.serial;
+    if (state.value) {
+      set_value(state, static_cast<std::int64_t>(static_cast<std::uint64_t>(*state.value) +
+                                                 static_cast<std::uint64_t>(completion_step)));
+    }
+  }
+}
+
+void Schedule::complete_first(LaneIndex index) {
+  Lane& lane = lanes_[index.value];
+  HeldPacket packet = lane.held.front();
+  lane.held.pop_front();
+  --held_;
+  if (lane.held.empty() && !lane.queue) {
+    free_copy_lanes_.push_back(index);
+  }
+  const std::span waited_for{packet.waited_for.begin(), std::ranges::remove(packet.waited_for, Serial{}).begin()};
+  complete(index, {packet.origin, packet.submitted, !lane.queue, packet.serial, waited_for});
+}
+
+void Schedule::set_value(SignalState& state, std::int64_t value) {
+  if (!state.value) {
+    state.known_since = host_stores_;
+  }
+  if (state.value == 0) {
+    state.zero_until = next_;
+  }
+  state.value = value;
+  wake_waiters(state);
+}
+
+void Schedule::wake_waiters(SignalState& state) {
+  std::erase_if(state.waiters, [this](const auto& waiter) {
+    Lane& lane = lanes_[waiter.first.value];
+    if (lane.held.empty() || lane.held.front().serial != waiter.second) {
+      return true;
+    }
+    const bool passes = may_pass(lane.process, lane.held.front());
+    if (passes) {
+      woken_.push_back(waiter.first);
+    }
+    return passes;
+  });
+}
+
+void Schedule::run_woken() {
+  while (!woken_.empty()) {
+    const LaneIndex index = woken_.back();
+    woken_.pop_back();
+    Lane& lane = lanes_[index.value];
+    while (!lane.held.empty() && may_pass(lane.process, lane.held.front())) {
+      complete_first(index);
+    }
+    if (!lane.held.empty()) {
+      block(index);
+    }
+  }
+}
+
+void Schedule::take_as_external(SignalState& state) {
+  external_signals_ += state.external ? 0 : 1;
+  state.external = true;
+  // In a recording, an unknown signal holds nothing up.
+  behind_until_ = state.value || !recorded_ ? next_ : behind_until_;
+}
+
+void Schedule::catch_up(LaneIndex lane, Serial last) {
+  std::vector<Mark> goals;
+  for (Mark goal{.serial = last, .lane = lane}; is_held(goal) || !goals.empty();) {
+    if (!is_held(goal)) {
+      goal = goals.back();
+      goals.pop_back();
+      continue;
+    }
+    const ProcessId process = lanes_[goal.lane.value].process;
+    HeldPacket& packet = lanes_[goal.lane.value].held.front();
+    const Dependencies dependencies = dependencies_of(packet.submitted.packet);
+    std::optional<Mark> earlier;
+    for (std::size_t index = 0; index < dependencies.count && !earlier && !may_pass(process, packet); ++index) {
+      SignalState& state = state_of(process, dependencies.entries[index].signal);
+      if (is_unmet(packet, index) && !dependencies.any && is_held(state.setter) &&
+          state.setter.serial < packet.serial) {
+        earlier = state.setter;
+      } else if (is_unmet(packet, index)) {
+        take_as_external(state);
+        packet.met |= 1U << index;
+        wake_waiters(state);
+      }
+    }
+    if (earlier) { // serials only fall, so this ends
+      goals.push_back(std::exchange(goal, *earlier));
+    } else {
+      complete_first(goal.lane);
+      woken_.push_back(goal.lane);
+    }
+  }
+  run_woken();
+}
+
+template <class Test> bool Schedule::release_where(Test is_external) {
+  bool released = false;
+  for (LaneIndex index; index.value < lanes_.size(); ++index.value) {
+    // A release may move any lane on to a new wait, so every held packet is looked at.
+    for (HeldPacket& packet : lanes_[index.value].held) {
+      const Dependencies dependencies = dependencies_of(packet.submitted.packet);
+      for (std::size_t dependency = 0; dependency < dependencies.count; ++dependency) {
+        SignalState& state = state_of(lanes_[index.value].process, dependencies.entries[dependency].signal);
+        if (is_unmet(packet, dependency) && is_external(packet, state)) {
+          take_as_external(state);
+          packet.met |= 1U << dependency;
+          released = true;
+        }
+      }
+    }
+    woken_.push_back(index);
+  }
+  run_woken();
+  return released;
+}
+
+void Schedule::release_external() {
+  release_where([](const HeldPacket&, const SignalState& state) { return !state.value; });
+}
+
+bool Schedule::release_reused() {
+  // HIP takes signals in turn from a pool of at least 32 for each stream.
+  constexpr std::uint64_t soonest_reuse = 16;
+  return !recorded_ && release_where([](const HeldPacket& packet, const SignalState& state) {
+    return state.known_since > packet.host_stores + soonest_reuse;
+  });
+}
+
+} // namespace aqlsim::trace

@@ -1,0 +1,157 @@
+// Completes every packet as soon as its dependencies allow, so it is never behind the real run unless something
+// outside the trace moved a signal. Where the trace shows that the real run got further, it catches up.
+#pragma once
+
+#include <aqlsim/traces/replay.hpp>
+
+#include <list>
+
+namespace aqlsim::trace {
+
+/// A queue, or a copy in flight.
+using LaneIndex = Strong<struct LaneIndexTag, std::uint32_t>;
+
+/// Enough to name a packet after it has gone. The serial is zero for "none".
+struct Mark {
+  Serial serial;
+  PacketId id;
+  LineNumber line;
+  LaneIndex lane;
+  std::optional<KernelId> kernel;
+  PacketKind kind{};
+
+  explicit operator bool() const { return serial.value != 0; }
+};
+
+/// The last kernel and the last wait of a lane, at some point in it.
+struct Ahead {
+  Mark kernel;
+  Mark barrier;
+  Signal awaited;
+};
+
+struct HeldPacket {
+  Submitted submitted;
+  Origin origin;
+  Serial serial;
+  /// How many times the host had set a signal by then.
+  std::uint64_t host_stores = 0;
+  std::array<Serial, 5> waited_for{};
+  /// A bit for each dependency that has been met; it stays met.
+  unsigned met = 0;
+};
+
+struct Lane {
+  ProcessId process;
+  /// Empty for a copy.
+  std::optional<QueueId> queue;
+  SlotCount slots;
+  /// The first is blocked.
+  std::list<HeldPacket> held;
+  Ahead ahead;
+  /// The real run is known to have got this far.
+  Serial confirmed;
+  PacketId read_index;
+};
+
+struct SignalState {
+  /// Empty until the host sets or sees it.
+  std::optional<std::int64_t> value;
+  /// What the host last made it; completions have only lowered it since.
+  std::int64_t host_value = 0;
+  bool external = false;
+  bool destroyed = false;
+  /// HeldPacket::host_stores when the value became known.
+  std::uint64_t known_since = 0;
+  /// The next serial when it was last zero, and when it was last used.
+  Serial zero_until;
+  Serial used;
+  /// The last packet to name it as its completion signal, and the last such packet to complete.
+  Mark setter;
+  Serial completed;
+  Ahead ahead_of_setter;
+  /// The first packets of lanes. Some may have gone.
+  std::vector<std::pair<LaneIndex, Serial>> waiters;
+};
+
+struct SignalKey {
+  ProcessId process;
+  Signal signal;
+
+  friend bool operator==(const SignalKey&, const SignalKey&) = default;
+  struct Hash {
+    std::size_t operator()(const SignalKey& key) const noexcept {
+      return key.signal.handle.value ^ std::uint64_t{key.process.value} << 40U;
+    }
+  };
+};
+
+Mark mark_of(const HeldPacket& packet, LaneIndex lane);
+
+class Schedule {
+public:
+  explicit Schedule(std::span<Observer* const> observers) : observers_(observers) {}
+
+  /// Only a recording shows every signal from its creation.
+  void set_source(Source source) { recorded_ = source == Source::recorder; }
+  void add_queue(ProcessId process, const QueueCreated& created);
+  void submit(const Origin& origin, const Submitted& submitted);
+  void submit(const Origin& origin, const CopySubmitted& copy);
+  void change(ProcessId process, const SignalChanged& changed);
+  void see(ProcessId process, const SignalSeen& seen);
+  /// Call it between records.
+  void bound_signals() {
+    if (signals_.size() > signals_before_sweep_) {
+      forget_settled_signals();
+    }
+  }
+
+  /// Takes every awaited signal that the trace never mentions as set from outside.
+  void release_external();
+  /// Does the same for signals that a log first sets long after a packet began to wait: the packet may mean an
+  /// earlier use of the handle, from before the log. Returns whether there was one.
+  bool release_reused();
+
+  [[nodiscard]] const std::vector<Lane>& lanes() const { return lanes_; }
+  [[nodiscard]] const SignalState* find(ProcessId process, Signal signal) const;
+  [[nodiscard]] bool is_held(const Mark& mark) const;
+  [[nodiscard]] std::uint64_t external_signals() const { return external_signals_; }
+  /// Whether a packet was let through only to keep within limits::held_packets.
+  [[nodiscard]] bool overflowed() const { return overflowed_; }
+
+private:
+  void submit(LaneIndex index, const Origin& origin, const Submitted& submitted);
+  void bound_backlog(LaneIndex index);
+  SignalState& state_of(ProcessId process, Signal signal);
+  void forget_settled_signals();
+  /// Notes which dependencies are met now, and returns whether that is enough.
+  bool may_pass(ProcessId process, HeldPacket& packet);
+  void block(LaneIndex index);
+  void complete(LaneIndex index, const Completion& completion);
+  void complete_first(LaneIndex index);
+  void set_value(SignalState& state, std::int64_t value);
+  void wake_waiters(SignalState& state);
+  void run_woken();
+  void take_as_external(SignalState& state);
+  /// The real run completed the lane's packets up to `last`.
+  void catch_up(LaneIndex lane, Serial last);
+  template <class Test> bool release_where(Test is_external);
+
+  std::span<Observer* const> observers_;
+  bool recorded_ = true;
+  std::vector<Lane> lanes_;
+  std::vector<LaneIndex> lane_of_queue_;
+  std::vector<LaneIndex> free_copy_lanes_;
+  std::vector<LaneIndex> woken_;
+  std::unordered_map<SignalKey, SignalState, SignalKey::Hash> signals_;
+  std::size_t signals_before_sweep_ = 0;
+  Serial next_{1};
+  /// The next serial when the schedule was last found to be behind the real run.
+  Serial behind_until_;
+  std::uint64_t host_stores_ = 0;
+  std::size_t held_ = 0;
+  std::uint64_t external_signals_ = 0;
+  bool overflowed_ = false;
+};
+
+} // namespace aqlsim::trace
