@@ -161,7 +161,7 @@ std::optional<std::string> search_all_orders(const Program& program, CheckOption
       orders[thread] = &choices[thread][rest % choices[thread].size()];
     }
     Outcomes found = outcomes_of(scenario, options);
-    if (found.search.verdict != Verdict::clean) {
+    if (!found.complete_for_ordered_loads) {
       return found.search.finding ? found.search.finding->summary : found.search.reason;
     }
     if (outcomes.empty()) {

@@ -11,9 +11,9 @@ namespace aqlsim {
 /// The smallest things that the machine can do.
 enum class Action : std::uint8_t {
   // `agent` is a thread. Wavefronts are numbered after host threads, in order of launch.
-  /// Performs its next event. For a wavefront's load, `index` is how many versions old the value is.
+  /// Performs its next instruction. For a wavefront's load, `index` is how many versions old the value is.
   execute,
-  /// The store at position `index` of its buffer leaves it.
+  /// The store at position `index` of its buffer lands; a direct store with all its pieces.
   drain,
   // `agent` is a queue, and `index` a packet's distance from the oldest slot not yet given back.
   /// Reads bytes 32 to 63 ahead of the rest.
@@ -23,12 +23,11 @@ enum class Action : std::uint8_t {
   launch,
   reset_header,
   advance_read_index,
-  /// Sees dependency `index` of the barrier packet satisfied.
+  /// Sees dependency `index` % 8 of the running packet at position `index` / 8 satisfied.
   satisfy,
   /// Completes the running packet at position `index`.
   complete,
-  // `agent` is a cache or a host data path.
-  /// The write at position `index` moves on towards memory.
+  /// Of the stores in GPU caches, the one at position `index` moves a level towards memory. `agent` is 0.
   write_back,
 };
 constexpr auto names_of(Action) {

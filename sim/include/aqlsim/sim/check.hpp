@@ -66,6 +66,11 @@ struct CheckOptions {
 
 namespace limits {
 inline constexpr ThreadCount jobs{256};
+/// In one run.
+inline constexpr ThreadCount wavefronts{64};
+inline constexpr std::uint32_t events_per_thread = 1U << 18U;
+/// A loop that goes on for this many rounds while nothing changes is taken to wait for ever.
+inline constexpr std::uint32_t spin_rounds = 20'000;
 } // namespace limits
 
 struct ProcessorResult {

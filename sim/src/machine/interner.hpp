@@ -1,0 +1,45 @@
+// Numbers equal values alike, so that a value of any size takes one word of the state.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <type_traits>
+#include <unordered_map>
+#include <vector>
+
+namespace aqlsim::sim {
+
+template <class T> std::size_t hash_bytes(const std::vector<T>& items) {
+  static_assert(std::has_unique_object_representations_v<T>, "padding would make equal values hash differently");
+  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(items.data()), items.size() * sizeof(items[0])});
+}
+
+struct HashBytes {
+  template <class T> std::size_t operator()(const std::vector<T>& items) const { return hash_bytes(items); }
+};
+
+/// Number 0 is the default value. References stay valid.
+template <class T, class Hash = HashBytes> class Interner {
+public:
+  Interner() { intern(T{}); }
+  Interner(const Interner&) = delete;
+  Interner& operator=(const Interner&) = delete;
+  ~Interner() = default;
+
+  std::uint32_t intern(const T& value) {
+    const auto [entry, added] = ids_.try_emplace(value, static_cast<std::uint32_t>(values_.size()));
+    if (added) {
+      values_.push_back(&entry->first);
+    }
+    return entry->second;
+  }
+  const T& operator[](std::uint64_t id) const { return *values_[id]; }
+  [[nodiscard]] std::size_t size() const { return values_.size(); }
+
+private:
+  std::unordered_map<T, std::uint32_t, Hash> ids_;
+  std::vector<const T*> values_;
+};
+
+} // namespace aqlsim::sim

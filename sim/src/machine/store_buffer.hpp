@@ -1,0 +1,142 @@
+// The x86 ordering rules: which of a thread's pending stores must land before which. Equal buffers are one object,
+// so each question about a buffer is worked out once, however many states share it.
+#pragma once
+
+#include "machine/interner.hpp"
+#include "program/programs.hpp"
+
+namespace aqlsim::sim {
+
+using BufferState = Strong<struct BufferStateTag, std::uint32_t>;
+
+/// Where a store to device memory is. Any other store is buffered until it lands.
+enum class Stage : std::uint16_t {
+  buffered,
+  /// It has left the CPU, and is in the host data path.
+  posted,
+  /// A write to the HDP flush register has followed it.
+  flushing,
+};
+
+struct Pending {
+  const Op* op = nullptr;
+  /// A fence lies between the store before it and this one.
+  std::uint32_t fenced = 0;
+  /// It is a piece of the same instruction as the store before it.
+  std::uint16_t joined = 0;
+  Stage stage = Stage::buffered;
+
+  friend bool operator==(const Pending&, const Pending&) = default;
+};
+
+/// Stores that land, in program order, and the buffer that is left.
+struct Landing {
+  std::vector<const Op*> stores;
+  /// The same as single `drain` steps: the position of each when its turn comes.
+  std::vector<std::uint32_t> steps;
+  BufferState after;
+};
+
+/// Stores and store fences that enter a buffer together.
+struct Issue {
+  struct Ring {
+    const Op* doorbell;
+    /// The thread's own pending store to the write index, if it has one by then.
+    const Op* write_index;
+  };
+
+  BufferState after;
+  OpIndex rest;
+  std::uint32_t instructions = 0;
+  std::vector<Ring> rings;
+};
+
+/// A read that the host data path answers only after earlier writes.
+struct ReadBack {
+  GpuId gpu;
+  /// The stage from which stores must land.
+  Stage from{};
+};
+
+struct StoreBuffer {
+  struct Header {
+    std::uint32_t position;
+    const Op* op;
+  };
+  struct SlotStores {
+    WordId slot;
+    ByteMask bytes;
+    const Op* first;
+  };
+
+  std::vector<Pending> stores;
+  /// A fence follows the last store.
+  bool fenced = false;
+
+  // All that follows is derived from the above.
+  std::uint64_t cell_bits = 0;
+  /// Stores that a packet processor may see at any moment: doorbells, write indices and signals.
+  std::vector<std::uint32_t> watched;
+  std::vector<Header> headers;
+  std::vector<SlotStores> slots;
+  /// By position, then StoreBuffers::emptied and StoreBuffers::drained.
+  std::vector<std::unique_ptr<Landing>> landings;
+};
+
+class StoreBuffers {
+public:
+  /// With `watch_parts`, stores to part of a buffer's word are watched too: a GPU cache keeps whole words, and so
+  /// can tell in which order they landed.
+  StoreBuffers(const Programs& programs, Rules rules, bool watch_parts);
+
+  const StoreBuffer& operator[](BufferState state) const { return *buffers_[state.value]; }
+
+  static bool enters_buffer(const Op& op) {
+    return op.trouble == Trouble::none &&
+           (is_store(op.kind) || op.kind == EventKind::sfence || op.kind == EventKind::lfence);
+  }
+  /// All the events from `rest` on that enter the buffer.
+  const Issue& issue_all(BufferState state, OpIndex rest) {
+    if (rest.value < last_issues_.size() && last_issues_[rest.value].second != nullptr &&
+        last_issues_[rest.value].first == state) {
+      return *last_issues_[rest.value].second;
+    }
+    return find_issue(state, rest);
+  }
+  Issue issue(BufferState state, OpIndex rest, std::uint32_t most_instructions);
+
+  /// The store at `position`, after all that must land before it.
+  const Landing& landing(BufferState state, std::size_t position) {
+    const std::unique_ptr<Landing>& known = buffers_[state.value]->landings[position];
+    return known ? *known : add_landing(state, position);
+  }
+  /// Everything.
+  const Landing& emptied(BufferState state) { return landing(state, (*this)[state].stores.size()); }
+  /// What a full fence lands. It only posts stores to device memory.
+  const Landing& drained(BufferState state) { return landing(state, (*this)[state].stores.size() + 1); }
+  Landing read_back(BufferState state, ReadBack read);
+
+  [[nodiscard]] Bytes footprint() const { return footprint_; }
+
+private:
+  using Selection = std::vector<std::uint8_t>;
+
+  BufferState intern(std::vector<Pending> stores, bool fenced);
+  void summarise(StoreBuffer& buffer) const;
+  const Issue& find_issue(BufferState state, OpIndex rest);
+  const Landing& add_landing(BufferState state, std::size_t position);
+  void add_predecessors(const StoreBuffer& buffer, Selection& chosen) const;
+  void add_data_path_predecessors(const StoreBuffer& buffer, const Selection& leaving, Selection& landing) const;
+  Landing land(const StoreBuffer& buffer, Selection leaving, Selection landing, bool fence);
+
+  const Programs* programs_;
+  Rules rules_;
+  bool watch_parts_;
+  std::vector<std::unique_ptr<StoreBuffer>> buffers_;
+  std::unordered_multimap<std::size_t, BufferState> by_hash_;
+  std::unordered_map<std::uint64_t, Issue> issues_;
+  std::vector<std::pair<BufferState, const Issue*>> last_issues_;
+  Bytes footprint_;
+};
+
+} // namespace aqlsim::sim

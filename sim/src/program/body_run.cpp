@@ -1,0 +1,85 @@
+#include "program/body_run.hpp"
+
+namespace aqlsim::sim {
+
+void BodyRun::restart(const Body& body) {
+  fiber_.restart([this, &body] { run(body); });
+}
+
+void BodyRun::run(const Body& body) {
+  const char* thrown = nullptr;
+  try {
+    body(*this);
+  } catch (const std::exception& error) {
+    thrown = texts_->keep(std::string{"no exception is thrown; this one was: "} + error.what());
+  } catch (...) {
+    thrown = "no exception is thrown";
+  }
+  // Outside the handler, since a dropped fiber would never leave it.
+  if (thrown != nullptr) {
+    perform({.kind = EventKind::fail, .text = thrown});
+  }
+  if (!legs_.empty() && *expected_ == nullptr && legs_[leg_].stop == nullptr) {
+    rounds_ = 0;
+  }
+  while (true) {
+    pause();
+  }
+}
+
+std::span<const Event> BodyRun::explore(std::uint64_t value, std::size_t most) {
+  legs_ = {};
+  events_.clear();
+  most_ = most;
+  answer_ = value;
+  fiber_.resume();
+  return events_;
+}
+
+std::optional<std::size_t> BodyRun::follow(std::span<const Leg> legs, std::size_t rounds) {
+  legs_ = legs;
+  leg_ = 0;
+  rounds_ = rounds;
+  expected_ = legs.front().ops;
+  answer_ = legs.front().value;
+  fiber_.resume();
+  return rounds_ == 0 ? std::nullopt : std::optional{leg_};
+}
+
+std::uint64_t BodyRun::perform(const Event& event) {
+  if (!legs_.empty()) {
+    return compare(event);
+  }
+  events_.push_back(event);
+  return yields_value(event.kind) || event.kind == EventKind::fail || events_.size() > most_ ? pause() : 0;
+}
+
+std::uint64_t BodyRun::compare(const Event& event) {
+  const Op* expected = *expected_ != nullptr ? *expected_ : legs_[leg_].stop;
+  if (expected == nullptr || expected->event != event) {
+    return pause();
+  }
+  if (event.kind == EventKind::fail) {
+    rounds_ = 0;
+    return pause();
+  }
+  if (*expected_ != nullptr) {
+    ++expected_;
+    return 0;
+  }
+  if (++leg_ == legs_.size()) {
+    leg_ = 0;
+    if (--rounds_ == 0) {
+      return pause();
+    }
+  }
+  expected_ = legs_[leg_].ops;
+  return legs_[leg_].value;
+}
+
+std::uint64_t BodyRun::pause() {
+  fiber_.suspend();
+  return answer_;
+}
+
+} // namespace aqlsim::sim

@@ -1,0 +1,54 @@
+// Runs a thread's or a wavefront's code, answering its loads with chosen values.
+#pragma once
+
+#include "machine/model.hpp"
+#include "program/fiber.hpp"
+
+#include <aqlsim/core/event_port.hpp>
+
+namespace aqlsim::sim {
+
+using Body = std::function<void(EventSink&)>;
+
+/// What a body is known to do once it is given `value`.
+struct Leg {
+  std::uint64_t value = 0;
+  /// Ends in null.
+  const Op* const* ops = nullptr;
+  /// The event that then needs a value; null if the body ends.
+  const Op* stop = nullptr;
+};
+
+class BodyRun final : private EventSink {
+public:
+  explicit BodyRun(TextPool& texts) : texts_(&texts) {}
+
+  /// The first value given after this is ignored. `body` must outlive the run.
+  void restart(const Body& body);
+
+  /// The events up to and including the next one that needs a value, or to the end. More than `most` means that it
+  /// was cut off.
+  std::span<const Event> explore(std::uint64_t value, std::size_t most);
+
+  /// Goes along `legs`, `rounds` times over. Returns the position of the first leg on which it does something else.
+  std::optional<std::size_t> follow(std::span<const Leg> legs, std::size_t rounds = 1);
+
+private:
+  std::uint64_t perform(const Event& event) override;
+  std::uint64_t compare(const Event& event);
+  std::uint64_t pause();
+  void run(const Body& body);
+
+  TextPool* texts_;
+  Fiber fiber_;
+  std::uint64_t answer_ = 0;
+  std::vector<Event> events_;
+  std::size_t most_ = 0;
+  // While following.
+  std::span<const Leg> legs_;
+  std::size_t leg_ = 0;
+  std::size_t rounds_ = 0;
+  const Op* const* expected_ = nullptr;
+};
+
+} // namespace aqlsim::sim

@@ -1,0 +1,135 @@
+#include "program/guess_check.hpp"
+
+#include <algorithm>
+
+namespace aqlsim::sim {
+namespace {
+
+class GuessCheck {
+public:
+  GuessCheck(Programs& programs, const std::function<void()>& tick) : programs_(&programs), tick_(&tick) {
+    for (BranchId id{1}; id.value < programs.branch_count(); ++id.value) {
+      for (const Edge& edge : programs[id].edges) {
+        if (edge.kind != Edge::Kind::tree) {
+          guessed_.insert(programs[id].body);
+        }
+        if (edge.kind == Edge::Kind::loop) {
+          std::vector<Leg>& round = rounds_[edge.to.branch].emplace_back();
+          programs.append_legs(edge.to.branch, id, round);
+          round.push_back(programs.leg(edge.value, edge.to));
+        }
+      }
+    }
+  }
+
+  std::optional<Guesses> check_body(BranchId start) {
+    const Programs& programs = *programs_;
+    path_.assign(1, {start});
+    while (!path_.empty()) {
+      const std::vector<Edge>& edges = programs[path_.back().branch].edges;
+      std::size_t& next = path_.back().next_edge;
+      const bool arrived = next == 0;
+      while (next < edges.size() && edges[next].kind == Edge::Kind::loop) {
+        ++next;
+      }
+      if (next < edges.size()) {
+        const BranchId to = edges[next++].to.branch;
+        path_.push_back({to});
+        continue;
+      }
+      if (arrived) {
+        // Without guesses one path is enough, to see that the code repeats itself.
+        if (std::optional<Guesses> better = check_path(); better || !guessed_.contains(programs[start].body)) {
+          return better;
+        }
+      }
+      path_.pop_back();
+    }
+    return std::nullopt;
+  }
+
+private:
+  struct Stop {
+    BranchId branch;
+    std::size_t next_edge = 0;
+  };
+
+  struct Suspect {
+    std::size_t first_leg;
+    const Op* op;
+  };
+
+  std::optional<Guesses> check_path() {
+    std::size_t most_rounds = 0;
+    for (const Stop& stop : path_) {
+      const auto rounds = rounds_.find(stop.branch);
+      most_rounds = std::max(most_rounds, rounds != rounds_.end() ? rounds->second.size() : 0);
+    }
+    for (std::size_t variant = 0; variant <= most_rounds; ++variant) {
+      (*tick_)();
+      lay_out(variant);
+      if (const auto wrong = programs_->fresh_run((*programs_)[path_.front().branch].body).follow(legs_)) {
+        return blame(*wrong, variant != 0);
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// Variant 0 goes straight. The others take every round of every loop, each variant with another round last.
+  void lay_out(std::size_t variant) {
+    legs_.clear();
+    suspects_.clear();
+    for (std::size_t index = 0; index + 1 < path_.size(); ++index) {
+      const Branch& from = (*programs_)[path_[index].branch];
+      const Edge& edge = from.edges[path_[index].next_edge - 1];
+      if (variant == 0 && edge.kind == Edge::Kind::merged) {
+        suspects_.push_back({legs_.size(), from.op});
+      }
+      legs_.push_back(programs_->leg(edge.value, edge.to));
+      if (const auto found = rounds_.find(edge.to.branch); variant != 0 && found != rounds_.end()) {
+        suspects_.push_back({legs_.size(), legs_.back().stop});
+        for (std::size_t taken = 0; taken < found->second.size(); ++taken) {
+          const std::vector<Leg>& round = found->second[(taken + variant) % found->second.size()];
+          legs_.insert(legs_.end(), round.begin(), round.end());
+        }
+      }
+    }
+  }
+
+  // The latest guess is the likeliest. If it was another, the next search finds that out.
+  [[nodiscard]] Guesses blame(std::size_t wrong, bool loops) const {
+    const auto past = std::ranges::upper_bound(suspects_, wrong, {}, &Suspect::first_leg);
+    if (past == suspects_.begin()) {
+      throw_not_deterministic(legs_[wrong]);
+    }
+    const Site& site = std::prev(past)->op->event.site;
+    Guesses better = programs_->guesses();
+    const bool tried_repeats = better.at(site) == Forgetting::repeated_rounds;
+    better.lower(site, !loops          ? Forgetting::failed_rounds
+                       : tried_repeats ? Forgetting::nothing
+                                       : Forgetting::repeated_rounds);
+    return better;
+  }
+
+  Programs* programs_;
+  const std::function<void()>* tick_;
+  std::set<BodyId> guessed_;
+  std::map<BranchId, std::vector<std::vector<Leg>>> rounds_;
+  std::vector<Stop> path_;
+  std::vector<Leg> legs_;
+  std::vector<Suspect> suspects_;
+};
+
+} // namespace
+
+std::optional<Guesses> better_guesses(Programs& programs, const std::function<void()>& tick) {
+  GuessCheck check{programs, tick};
+  for (const BranchId start : programs.starts()) {
+    if (std::optional<Guesses> better = check.check_body(start)) {
+      return better;
+    }
+  }
+  return std::nullopt;
+}
+
+} // namespace aqlsim::sim

@@ -1,0 +1,80 @@
+#include "search/shorten.hpp"
+
+#include <algorithm>
+
+namespace aqlsim::sim {
+namespace {
+
+/// Takes the moves that are possible and skips the others. Returns those taken, if they lead to a fault.
+std::optional<Path> play(Machine& machine, const Path& path) {
+  Path taken;
+  std::vector<Move> moves;
+  machine.start();
+  for (auto step = path.begin(); !machine.fault(); moves.clear()) {
+    machine.list_moves(moves);
+    step = std::find_if(step, path.end(), [&](Step next) { return std::ranges::count(moves, next, &Move::step) != 0; });
+    if (machine.fault()) {
+      break;
+    }
+    if (step == path.end()) {
+      return std::nullopt;
+    }
+    taken.push_back(*step++);
+    machine.apply(taken.back());
+  }
+  return taken;
+}
+
+/// Most bugs are shallow, and then this finds a shortest path.
+std::optional<Path> shortest(Machine& machine, std::size_t shorter_than) {
+  constexpr StateCount effort{4096};
+  DepthFirst driver;
+  driver.on_tick = [&](Bytes) { return driver.states < effort; };
+  for (driver.depth = 0; driver.depth < shorter_than && driver.states < effort; ++*driver.depth) {
+    if (std::optional<Path> found = driver.search(machine)) {
+      return found;
+    }
+  }
+  return std::nullopt;
+}
+
+Path without_needless_moves(Machine& machine, Path path) {
+  constexpr std::size_t effort = 200'000;
+  std::size_t played = 0;
+  for (std::size_t chunk = path.size() / 2; chunk > 0; chunk /= 2) {
+    for (std::size_t first = 0; first + chunk <= path.size() && played < effort; played += path.size()) {
+      Path trial = path;
+      trial.erase(trial.begin() + static_cast<std::ptrdiff_t>(first),
+                  trial.begin() + static_cast<std::ptrdiff_t>(first + chunk));
+      if (std::optional<Path> shorter = play(machine, trial)) {
+        path = std::move(*shorter);
+      } else {
+        first += chunk;
+      }
+    }
+  }
+  return path;
+}
+
+} // namespace
+
+std::optional<std::vector<Step>> shortened(Machine& machine, const Path& path) {
+  std::optional<Path> best = play(machine, path);
+  if (!best) {
+    return std::nullopt;
+  }
+  try {
+    const std::optional<Path> found = shortest(machine, best->size());
+    best = found ? *found : without_needless_moves(machine, *best);
+  } catch (const Undecided&) {
+    // Another run met something unmodelled; the given one stands.
+    machine.log_to(nullptr);
+  }
+  std::vector<Step> steps;
+  machine.log_to(&steps);
+  play(machine, *best);
+  machine.log_to(nullptr);
+  return steps;
+}
+
+} // namespace aqlsim::sim
