@@ -1,5 +1,6 @@
-// Time per packet of each native writer beside the same sequence in bare intrinsics, and of batching. Nobody reads the
-// ring, so the time is the writer's own.
+// Time per packet of each native writer beside the same sequence in bare intrinsics, and of batching. Without a reader
+// the time is the writer's own; with one, each line also has to cross between cores, as it does in a real queue.
+#include <aqlsim/core/packet_rules.hpp>
 #include <aqlsim/core/probe.hpp>
 #include <aqlsim/core/writer_choice.hpp>
 
@@ -9,6 +10,7 @@
 #include <algorithm>
 #include <chrono>
 #include <memory>
+#include <thread>
 
 using namespace aqlsim;
 
@@ -73,6 +75,16 @@ template <WriterKind Kind> [[gnu::noinline, gnu::target("movdir64b")]] void with
   }
 }
 
+void read_ring(const std::stop_token& stop, Memory& memory, std::uint64_t id) {
+  while (!stop.stop_requested()) {
+    const Address slot = address_of(&memory.ring[id % ring_slots]);
+    if (Header{NativePort::load<std::uint16_t>(slot)}.published()) {
+      NativePort::store(slot, reset_dword);
+      NativePort::store_release(address_of(&memory.read_index), ++id);
+    }
+  }
+}
+
 /// Medians of alternating rounds.
 void compare(Memory& memory, std::string_view what, Round first, std::string_view against, Round second) {
   std::array<std::array<double, rounds>, 2> times{};
@@ -101,5 +113,11 @@ int main() {
   } else {
     fmt::print("movdir64b          not run: this CPU has no MOVDIR64B\n");
   }
+  compare(*memory, "nt, each fenced", with_library<nt>, "batches of 32", with_library<nt, batch_size>);
+
+  fmt::print("with a reader:\n");
+  memory->ring.fill({});
+  memory->read_index = static_cast<std::int64_t>(memory->write_index);
+  const std::jthread reader{read_ring, std::ref(*memory), memory->write_index};
   compare(*memory, "nt, each fenced", with_library<nt>, "batches of 32", with_library<nt, batch_size>);
 }

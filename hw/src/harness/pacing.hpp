@@ -1,4 +1,5 @@
-// How a thread is held up in one run. Delays and prefetches change what is likely, never what is possible.
+// How a thread is held up in one run. Delays, prefetches and private stores change what is likely, never what is
+// possible.
 #pragma once
 
 #include "harness/spin.hpp"
@@ -11,11 +12,15 @@ namespace aqlsim {
 /// Tick 0 is its start.
 using Tick = Strong<struct TickTag, std::uint64_t>;
 
+inline constexpr std::uint32_t longest_backlog = 12;
+
 struct Stall {
   Tick at;
   Cycles length;
   /// Also lets the other threads of its core run, which drains its stores.
   bool gives_way = false;
+  /// Then stores to this many private lines that no cache holds. The thread's next ordinary stores queue behind them.
+  std::uint32_t backlog = 0;
 };
 
 struct Pacing {

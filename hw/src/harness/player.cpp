@@ -47,6 +47,11 @@ void Player::begin_run() {
   next_stall_ = 0;
   sampled_.clear();
   rings_.clear();
+  for (const Stall& stall : pacing.stalls) {
+    for (const ColdLine& line : std::span{cold_lines_}.first(stall.backlog)) {
+      _mm_clflush(&line);
+    }
+  }
   for (const Address line : pacing.shared_lines) {
     NativePort::load<std::uint8_t>(line);
   }
@@ -129,6 +134,9 @@ void Player::on_alarm() {
   bool gives_way = ticks_ != 0 && ticks_ % ticks_per_turn == 0;
   for (; next_stall_ < stalls.size() && stalls[next_stall_].at.value <= ticks_; ++next_stall_) {
     spin_for(stalls[next_stall_].length);
+    for (ColdLine& line : std::span{cold_lines_}.first(stalls[next_stall_].backlog)) {
+      NativePort::store(address_of(&line), ticks_);
+    }
     gives_way = gives_way || stalls[next_stall_].gives_way;
   }
   alarm_ = (ticks_ / ticks_per_turn + 1) * ticks_per_turn;

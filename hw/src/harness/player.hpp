@@ -69,6 +69,10 @@ private:
   /// Addresses sampled from its reads since it last wrote.
   std::vector<Address> sampled_;
   std::vector<DoorbellRing> rings_;
+  struct alignas(128) ColdLine {
+    std::uint64_t word = 0;
+  };
+  std::array<ColdLine, longest_backlog> cold_lines_;
 
   /// Where it waits or failed.
   Address address_;

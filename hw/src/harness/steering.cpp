@@ -80,7 +80,8 @@ std::vector<Stall> Steering::invent_stalls(ThreadId thread, Tick length) {
   }
   for (std::uint64_t left = below(most_stalls + 1); left > 0; --left) {
     const Tick at = windows.empty() || one_in(4) ? Tick{below(length.value + 1)} : windows[below(windows.size())];
-    stalls.push_back({at, some_time(), threads_.value > 1 && one_in(2)});
+    const auto backlog = static_cast<std::uint32_t>(one_in(3) ? 1 + below(longest_backlog) : 0);
+    stalls.push_back({at, some_time(), backlog == 0 && threads_.value > 1 && one_in(2), backlog});
   }
   std::ranges::sort(stalls, {}, &Stall::at);
   return stalls;

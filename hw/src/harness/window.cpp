@@ -23,14 +23,17 @@ struct ThreadProgress {
   /// Just before each store that has not left its buffer.
   std::vector<Tick> pending;
 
+  /// One instruction.
   void execute(const Script& script) {
-    if (events == script.events.size()) {
-      return;
-    }
-    const Event& event = script.events[events++].event;
-    done.value += takes_ticks(event) ? 2U : 0U;
-    if (is_store(event.kind)) {
-      pending.emplace_back(done.value - 1);
+    for (bool first = true; events < script.events.size(); first = false, ++events) {
+      const Event& event = script.events[events].event;
+      if (!first && !event.same_instruction) {
+        return;
+      }
+      done.value += takes_ticks(event) ? 2U : 0U;
+      if (is_store(event.kind)) {
+        pending.emplace_back(done.value - 1);
+      }
     }
   }
   void drain(std::size_t position) {

@@ -1,0 +1,16 @@
+# `cmake --build --target benchmarks` leaves them in benchmarks/. They print figures and assert nothing.
+add_custom_target(benchmarks)
+
+# <name>_benchmark, from the file of that name. Further arguments are libraries.
+function(aqlsim_add_benchmark name)
+  add_executable(${name}_benchmark EXCLUDE_FROM_ALL ${name}_benchmark.cpp)
+  target_link_libraries(${name}_benchmark PRIVATE aqlsim_fmt ${ARGN})
+  aqlsim_compile_settings(${name}_benchmark)
+  set_target_properties(${name}_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/benchmarks)
+  add_dependencies(benchmarks ${name}_benchmark)
+endfunction()
+
+aqlsim_add_benchmark(writers aqlsim::core Threads::Threads)
+if(TARGET aqlsim_hw AND TARGET aqlsim_sim)
+  aqlsim_add_benchmark(steering aqlsim::hw aqlsim::sim aqlsim::traces)
+endif()
