@@ -110,7 +110,10 @@ Crew::Crew(const Scenario& scenario, const Bindings& bindings, const MemoryMap& 
   for (std::size_t index = 0; index < players_.size(); ++index) {
     seats_[index % seats_.size()]->players.push_back(players_[index].get());
   }
-  own_seat_ = own != 0 ? seats_.front().get() : nullptr;
+  if (own != 0) {
+    own_seat_ = seats_.front().get();
+    std::ranges::for_each(own_seat_->players, [](Player* player) { player->unattended = true; });
+  }
   try {
     for (std::size_t index = own; index < seats_.size(); ++index) {
       seats_[index]->occupy(seating.cores[index - own]);
@@ -182,6 +185,7 @@ void Crew::stop() {
       if (orders_.stopped_run.load(std::memory_order_relaxed) != run) {
         orders_.stopped_run.store(run, std::memory_order_relaxed);
       }
+      std::ranges::for_each(seat->players, &Player::interrupt);
       seat.get() == own_seat_ ? static_cast<void>(seat->take_turn()) : backoff.idle();
     }
   }

@@ -57,7 +57,7 @@ public:
 
   /// Between runs. It holds until it is changed.
   Pacing& pacing(ThreadId thread);
-  /// Between runs: how far the thread got in the last one.
+  /// Between runs: how far the thread got in the first one.
   [[nodiscard]] Tick ticks(ThreadId thread) const;
 
   void start();

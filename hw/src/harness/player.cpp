@@ -39,7 +39,9 @@ Player::Player(std::string thread, const std::function<void(HardwarePort&)>& bod
 void Player::begin_run() {
   ordinary_ = memory_->ordinary();
   watched_ = memory_->watched();
-  ticks_ = 0;
+  next_tick_ = {};
+  ticking_.store(true, std::memory_order_relaxed);
+  interrupted_.store(false, std::memory_order_relaxed);
   reads_left_ = reads_per_sample;
   state_ = State::running;
   started_ = false;
@@ -63,7 +65,7 @@ void Player::begin_run() {
 void Player::play() {
   started_ = true;
   try {
-    on_alarm();
+    on_tick();
     (*body_)(*this);
     state_ = State::finished;
   } catch (const ThreadStopped&) {
@@ -72,6 +74,7 @@ void Player::play() {
     thrown_ = std::current_exception();
     state_ = State::failed;
   }
+  length_ = length_.value_or(next_tick_);
 }
 
 bool Player::resume() {
@@ -129,23 +132,34 @@ void Player::on_watched_store(Address to, std::uint64_t value) {
   }
 }
 
-void Player::on_alarm() {
-  const std::vector<Stall>& stalls = pacing.stalls;
-  bool gives_way = ticks_ != 0 && ticks_ % ticks_per_turn == 0;
-  for (; next_stall_ < stalls.size() && stalls[next_stall_].at.value <= ticks_; ++next_stall_) {
-    spin_for(stalls[next_stall_].length);
-    for (ColdLine& line : std::span{cold_lines_}.first(stalls[next_stall_].backlog)) {
-      NativePort::store(address_of(&line), ticks_);
-    }
-    gives_way = gives_way || stalls[next_stall_].gives_way;
+void Player::on_tick() {
+  const Tick now{next_tick_.value++};
+  const std::size_t first = next_stall_;
+  while (next_stall_ < pacing.stalls.size() && pacing.stalls[next_stall_].at <= now) {
+    ++next_stall_;
   }
-  alarm_ = (ticks_ / ticks_per_turn + 1) * ticks_per_turn;
-  if (next_stall_ < stalls.size()) {
-    alarm_ = std::min(alarm_, stalls[next_stall_].at.value);
+  const std::span<const Stall> due = std::span{pacing.stalls}.subspan(first, next_stall_ - first);
+  if (next_stall_ == pacing.stalls.size() && length_ && !unattended) {
+    ticking_.store(false, std::memory_order_relaxed);
+  }
+  std::uint32_t backlog = 0;
+  bool gives_way = next_tick_.value % ticks_per_turn == 0 || interrupted_.load(std::memory_order_relaxed);
+  for (const Stall& stall : due) {
+    spin_for(stall.length);
+    backlog = std::max(backlog, stall.backlog);
+    gives_way = gives_way || stall.gives_way;
   }
   if (gives_way) {
     give_way(State::running);
   }
+  for (ColdLine& line : std::span{cold_lines_}.first(backlog)) {
+    NativePort::store(address_of(&line), now.value);
+  }
+}
+
+void Player::interrupt() {
+  interrupted_.store(true, std::memory_order_relaxed);
+  ticking_.store(true, std::memory_order_relaxed);
 }
 
 void Player::on_many_reads(Address last, Site site) {

@@ -34,10 +34,13 @@ public:
   bool resume();
   /// Unwinds the thread if it has not ended.
   void stop();
+  /// From any thread: makes a thread that only ever writes give way soon.
+  void interrupt();
 
   [[nodiscard]] State state() const { return state_; }
   [[nodiscard]] bool ended() const { return state_ >= State::finished; }
-  [[nodiscard]] Tick ticks() const { return Tick{ticks_}; }
+  /// Of its first run.
+  [[nodiscard]] Tick ticks() const { return length_.value_or(Tick{}); }
   [[nodiscard]] const std::vector<DoorbellRing>& rings() const { return rings_; }
   /// For a failed thread. Rethrows what the body threw, if that is why. Empty if it abandoned the run.
   [[nodiscard]] std::optional<Finding> failure() const;
@@ -45,11 +48,13 @@ public:
   [[nodiscard]] Cause wait() const;
 
   Pacing pacing;
+  /// No other thread is there to interrupt it, so it counts its ticks throughout.
+  bool unattended = false;
 
 private:
   void on_unusual(Address at, Bytes size, Site site) override;
   void on_watched_store(Address to, std::uint64_t value) override;
-  void on_alarm() override;
+  void on_tick() override;
   void on_many_reads(Address last, Site site) override;
   void on_waiting(Address on, Site site) override;
   void on_failed(const char* what, Site site) override;
@@ -65,6 +70,9 @@ private:
   State state_ = State::finished;
   bool started_ = false;
   bool stopping_ = false;
+  std::atomic<bool> interrupted_{false};
+  Tick next_tick_;
+  std::optional<Tick> length_;
   std::size_t next_stall_ = 0;
   /// Addresses sampled from its reads since it last wrote.
   std::vector<Address> sampled_;

@@ -2,6 +2,7 @@
 #include "played/arena.hpp"
 #include "played/campaign.hpp"
 #include "played/cpu_bus.hpp"
+#include "process/inquiry.hpp"
 
 #include <aqlsim/core/error.hpp>
 #include <aqlsim/hw/emulator.hpp>
@@ -18,7 +19,6 @@ namespace {
 
 /// A few round trips over PCIe.
 constexpr Cycles reach_of_a_gpu{32768};
-constexpr std::chrono::milliseconds longest_runtime_start{60'000};
 
 /// What the fetch kernel does, for the emulated GPU, which runs no GPU code. HIP's own kernels come here too.
 void stand_in_for_fetch_kernel(const KernelDispatch& dispatch, Address mailboxes) {
@@ -41,7 +41,7 @@ public:
 
   [[nodiscard]] std::string gpu_name() const { return runtime_.gpu_name(); }
 
-  RunResult run(const Scenario& scenario, const RunOptions& options, DeviceRun& device) {
+  RunResult run(const Scenario& scenario, DeviceRun& device) {
     const std::size_t queues = scenario.layout.queues.size();
     const bool emulated = gpu_name() == emulated_product_name;
     const auto labelled = [emulated](RunResult result) {
@@ -55,8 +55,9 @@ public:
                       .reach = reach_of_a_gpu,
                       .on_progress = [&](const RunResult& so_far) { device.report(labelled(so_far)); }};
     runtime_.launch_fetch_kernel(mailboxes_, queues);
+    device.report(labelled({}));
     try {
-      const RunResult result = run_campaign(scenario, options, venue);
+      const RunResult result = run_campaign(scenario, device.options(), venue);
       dismiss(venue);
       runtime_.wait_for_kernel();
       return labelled(result);
@@ -87,14 +88,7 @@ private:
 };
 
 std::string name_of_gpu(bool nvidia, bool emulate) {
-  const RunResult result = supervise({}, [=](DeviceRun&) {
-    return RunResult{.verdict = Verdict::clean, .reason = GpuSession{nvidia, emulate}.gpu_name()};
-  });
-  if (result.verdict != Verdict::clean) {
-    throw Unavailable(fmt::format("{} did not start: {}", nvidia ? "CUDA" : "HIP",
-                                  result.finding ? result.finding->summary : result.reason));
-  }
-  return result.reason;
+  return inquire(nvidia ? "CUDA" : "HIP", [=] { return GpuSession{nvidia, emulate}.gpu_name(); });
 }
 
 } // namespace
@@ -131,15 +125,7 @@ RunResult HipBackend::run(const Scenario& scenario, const RunOptions& options) {
   if (const std::optional<std::string> why = refusal(scenario, options)) {
     throw Unavailable(*why);
   }
-  // The supervisor's clock also runs while the runtime starts, so the campaign keeps the deadline itself.
-  RunOptions supervised = options;
-  supervised.deadline =
-      std::min(options.deadline, std::chrono::milliseconds::max() - longest_runtime_start) + longest_runtime_start;
-  return supervise(supervised, [&](DeviceRun& device) {
-    RunOptions timed = device.options();
-    timed.deadline = options.deadline;
-    return GpuSession{nvidia_, emulate_}.run(scenario, timed, device);
-  });
+  return supervise(options, [&](DeviceRun& device) { return GpuSession{nvidia_, emulate_}.run(scenario, device); });
 }
 
 } // namespace aqlsim

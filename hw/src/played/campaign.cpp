@@ -32,7 +32,8 @@ public:
   Campaign(const Scenario& scenario, const RunOptions& options, const Venue& venue, const std::vector<Core>& cores)
       : options_(options), venue_(venue), pinned_(cores.front()), arena_(scenario.layout, venue.memory),
         crew_(scenario, arena_.bindings(), arena_.map(),
-              {.with_caller = scenario.layout.queues.empty(), .cores = {cores.begin() + 1, cores.end()}}),
+              {.with_caller = scenario.layout.queues.empty() && cores.size() <= scenario.thread_count().value,
+               .cores = {cores.begin() + 1, cores.end()}}),
         steering_(scenario, options, venue.reach) {
     for (QueueId id; Mailbox & mailbox : venue.mailboxes) {
       queues_.emplace_back(arena_, id, options.processor, Fetcher{mailbox, venue.on_device});

@@ -1,9 +1,13 @@
 // NativePort's instructions, with the little that running a stranger's thread needs around them: it can be held up,
-// found waiting, stopped, and kept from wild addresses. None of that can reorder anything.
+// found waiting, stopped, and kept from wild addresses. None of that can reorder anything. It also stores nothing
+// between two of the thread's stores unless it must: on Intel, one such store keeps MOVDIR64B from passing earlier
+// ones.
 #pragma once
 
 #include <aqlsim/core/bindings.hpp>
 #include <aqlsim/core/native_port.hpp>
+
+#include <atomic>
 
 namespace aqlsim {
 
@@ -33,29 +37,29 @@ public:
     admit(on, Bytes{sizeof(T)}, site);
     for (unsigned tries = 1; !until.holds(static_cast<std::make_unsigned_t<T>>(NativePort::load<T>(on))); ++tries) {
       if (tries % tries_before_waiting == 0) {
-        on_waiting(on, site);
+        on_waiting(on, late(site));
       }
     }
   }
 
-  template <Word T> void store(Address to, T value, Site site = Site::here()) {
+  template <Word T> [[gnu::always_inline]] void store(Address to, T value, Site site = Site::here()) {
     write(to, value, site, [&] { NativePort::store(to, value); });
   }
-  template <Word T> void store_release(Address to, T value, Site site = Site::here()) {
+  template <Word T> [[gnu::always_inline]] void store_release(Address to, T value, Site site = Site::here()) {
     write(to, value, site, [&] { NativePort::store_release(to, value); });
   }
   template <Word T>
     requires(sizeof(T) >= 4)
-  void store_nt(Address to, T value, Site site = Site::here()) {
+  [[gnu::always_inline]] void store_nt(Address to, T value, Site site = Site::here()) {
     write(to, value, site, [&] { NativePort::store_nt(to, value); });
   }
-  void store_nt(Address to, WordPair value, Site site = Site::here()) {
+  [[gnu::always_inline]] void store_nt(Address to, WordPair value, Site site = Site::here()) {
     require(to.value % sizeof value == 0, "a 16-byte non-temporal store needs a 16-byte aligned address", site);
     write(to, value, site, [&] { NativePort::store_nt(to, value); });
   }
-  void store_direct(Address to, const Packet& packet, Site site = Site::here()) {
+  [[gnu::always_inline]] void store_direct(Address to, const Packet& packet, Site site = Site::here()) {
     if (!has_movdir64b_ || to.value % sizeof packet != 0) [[unlikely]] {
-      on_impossible_direct_store(to, site);
+      on_impossible_direct_store(to, late(site));
     }
     write(to, packet, site, [&] { NativePort::store_direct(to, packet); });
   }
@@ -94,9 +98,9 @@ public:
     }
   }
 
-  void require(bool holds, const char* what, Site site = Site::here()) {
+  [[gnu::always_inline]] void require(bool holds, const char* what, Site site = Site::here()) {
     if (!holds) [[unlikely]] {
-      on_failed(what, site);
+      on_failed(what, late(site));
     }
   }
   static void observe(std::uint64_t, Site = {}) {}
@@ -108,8 +112,8 @@ protected:
   virtual void on_unusual(Address at, Bytes size, Site site) = 0;
   /// After a store inside `watched_`.
   virtual void on_watched_store(Address to, std::uint64_t value) = 0;
-  /// When `ticks_` reaches `alarm_`. There is a tick before and after everything but a load or wait.
-  virtual void on_alarm() = 0;
+  /// While `ticking_`: before and after everything but a load or wait.
+  virtual void on_tick() = 0;
   /// When `reads_left_` reaches zero.
   virtual void on_many_reads(Address last, Site site) = 0;
   virtual void on_waiting(Address on, Site site) = 0;
@@ -119,8 +123,7 @@ protected:
 
   AddressRange ordinary_;
   AddressRange watched_;
-  std::uint64_t ticks_ = 0;
-  std::uint64_t alarm_ = 0;
+  std::atomic<bool> ticking_{false};
   std::uint32_t reads_left_ = 0;
   bool wrote_ = false;
   bool has_movdir64b_ = false;
@@ -128,20 +131,22 @@ protected:
 private:
   static constexpr unsigned tries_before_waiting = 256;
 
+  /// A copy by fields, so that the compiler stores the site only on the rare path that needs it.
+  [[gnu::always_inline]] static Site late(Site site) { return {site.file, site.function, site.line}; }
+
   [[gnu::always_inline]] void admit(Address at, Bytes size, Site site) {
     if (!ordinary_.contains(at)) [[unlikely]] {
-      on_unusual(at, size, site);
+      on_unusual(at, size, late(site));
     }
   }
 
   [[gnu::always_inline]] void after_read(Address from, Site site) {
     if (--reads_left_ == 0) [[unlikely]] {
-      on_many_reads(from, site);
+      on_many_reads(from, late(site));
     }
   }
 
   template <class T> [[gnu::always_inline]] void after_write(Address to, const T& value) {
-    wrote_ = true;
     if (watched_.contains(to)) [[unlikely]] {
       std::uint64_t first_word = 0;
       __builtin_memcpy(&first_word, &value, sizeof value < sizeof first_word ? sizeof value : sizeof first_word);
@@ -150,8 +155,8 @@ private:
   }
 
   [[gnu::always_inline]] void tick() {
-    if (++ticks_ == alarm_) [[unlikely]] {
-      on_alarm();
+    if (ticking_.load(std::memory_order_relaxed)) [[unlikely]] {
+      on_tick();
     }
   }
 
@@ -165,6 +170,9 @@ private:
   [[gnu::always_inline]] void write(Address to, const T& value, Site site, Instruction instruction) {
     tick();
     admit(to, Bytes{sizeof value}, site);
+    if (!wrote_) {
+      wrote_ = true;
+    }
     instruction();
     after_write(to, value);
     tick();
@@ -177,6 +185,7 @@ private:
     admit(at, Bytes{sizeof(T)}, site);
     const T old = instruction();
     if (result(old) != old || watched_.contains(at)) {
+      wrote_ = true;
       after_write(at, result(old));
     } else {
       after_read(at, site);
