@@ -143,7 +143,7 @@ void Player::on_tick() {
     ticking_.store(false, std::memory_order_relaxed);
   }
   std::uint32_t backlog = 0;
-  bool gives_way = next_tick_.value % ticks_per_turn == 0 || interrupted_.load(std::memory_order_relaxed);
+  bool gives_way = (wrote_ && next_tick_.value % ticks_per_turn == 0) || interrupted_.load(std::memory_order_relaxed);
   for (const Stall& stall : due) {
     spin_for(stall.length);
     backlog = std::max(backlog, stall.backlog);

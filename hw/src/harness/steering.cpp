@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::uint64_t runs_per_round = 16;
 constexpr std::uint64_t most_stalls = 3;
+constexpr Tick early_ticks{64};
 
 } // namespace
 
@@ -74,6 +75,8 @@ Habits Steering::invent_habits() {
 
 std::vector<Stall> Steering::invent_stalls(ThreadId thread, Tick length) {
   const std::vector<Tick>& windows = windows_[thread.value];
+  // Spinning makes a thread look longer than it is.
+  length = one_in(2) ? std::min(length, early_ticks) : length;
   std::vector<Stall> stalls;
   if (!one_in(3)) {
     stalls.push_back({Tick{0}, some_time(), one_in(4)});
