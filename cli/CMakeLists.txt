@@ -1,14 +1,8 @@
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 
-set(needs_sim "^$")
-if(NOT TARGET aqlsim_sim)
-  set(needs_sim "(check_command|replay_command|litmus_command|validate_command|results|trace_replay|search_options).cpp")
-endif()
-
 # Each src/<name>_command.cpp defines `void add_<name>_command(CommandLine&)`.
 file(GLOB commands CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/src src/*_command.cpp)
-list(FILTER commands EXCLUDE REGEX ${needs_sim})
 list(TRANSFORM commands REPLACE "(.+)\\.cpp" "add_\\1")
 list(TRANSFORM commands REPLACE "(.+)" "void \\1(CommandLine& line)\\\;\n" OUTPUT_VARIABLE declarations)
 list(JOIN declarations "" declarations)
@@ -16,14 +10,12 @@ list(JOIN commands ", " commands)
 configure_file(src/commands.hpp.in commands.hpp @ONLY)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER sources EXCLUDE REGEX ${needs_sim})
 add_executable(aqlsim ${sources})
 aqlsim_compile_settings(aqlsim)
 set_target_properties(aqlsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(aqlsim PRIVATE src ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(aqlsim PRIVATE aqlsim::core CLI11::CLI11 aqlsim_fmt nlohmann_json::nlohmann_json
-                      $<TARGET_NAME_IF_EXISTS:aqlsim_sim> $<TARGET_NAME_IF_EXISTS:aqlsim_traces>
-                      $<TARGET_NAME_IF_EXISTS:aqlsim_hw> $<TARGET_NAME_IF_EXISTS:aqlsim_testing>)
+target_link_libraries(aqlsim PRIVATE aqlsim::sim aqlsim::testing aqlsim::traces aqlsim::hw aqlsim_fmt CLI11::CLI11
+                                     nlohmann_json::nlohmann_json)
 add_dependencies(aqlsim aqlsim_helpers)
 aqlsim_install(TARGETS aqlsim DESTINATION bin COMPONENT runtime)
 

@@ -67,9 +67,6 @@ Command CommandLine::add(const std::string& name, const std::string& summary, Ac
 ExitStatus CommandLine::run(std::vector<std::string> words) {
   const auto first = std::ranges::find_if(words, [](const std::string& word) { return !word.starts_with('-'); });
   const std::string name = first == words.end() ? "" : *first;
-  if (!name.empty() && !actions_.contains(name)) {
-    throw InputError(fmt::format("there is no command '{}'; see 'aqlsim --help'", name));
-  }
   const std::string hint = fmt::format("see 'aqlsim {}--help'", name.empty() ? "" : name + " ");
 
   // The parser never sees a program's words: it would split one that looks like a [list].
@@ -77,6 +74,9 @@ ExitStatus CommandLine::run(std::vector<std::string> words) {
   const auto dashes = program == programs_.end() ? words.end() : std::ranges::find(words, "--");
   std::vector<std::string> reversed{std::make_reverse_iterator(dashes), words.rend()};
   json_ = std::ranges::count(reversed, "--json") > 0;
+  if (!name.empty() && !actions_.contains(name)) {
+    throw InputError(fmt::format("there is no command '{}'; see 'aqlsim --help'", name));
+  }
   try {
     app_->parse(reversed);
   } catch (const CLI::Success& shown) {

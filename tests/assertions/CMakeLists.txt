@@ -1,6 +1,3 @@
-if(NOT TARGET aqlsim_sim)
-  return()
-endif()
 find_package(GTest REQUIRED)
 
 # Users' test programs, each with a test that must fail.

@@ -16,3 +16,5 @@ function(aqlsim_add_fuzzer name)
   add_test(NAME ${name}_corpus COMMAND ${name}_fuzzer ${inputs})
 endfunction()
 
+aqlsim_add_fuzzer(litmus aqlsim::sim)
+aqlsim_add_fuzzer(witness aqlsim::sim aqlsim::witness)

@@ -1,6 +1,3 @@
-if(NOT TARGET aqlsim_sim)
-  return()
-endif()
 aqlsim_add_suite(litmus aqlsim::sim aqlsim_test_support)
 
 add_test(NAME litmus-corpus COMMAND litmus_tests --no-skip "--test-case=the corpus*")
