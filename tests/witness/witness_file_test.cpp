@@ -73,6 +73,13 @@ TEST_CASE("a witness saved by a Windows editor reads the same") {
   CHECK(witness_text(parse_witness(saved)) == text);
 }
 
+TEST_CASE("a witness is recognised whichever field comes first") {
+  CHECK(starts_like_witness(R"({"steps": [{"action": )"));
+  CHECK(starts_like_witness(R"({"version": 1, "threads": [)"));
+  CHECK_FALSE(starts_like_witness(R"({"version": 1, "traceEvents": [{"threads": )"));
+  CHECK_FALSE(starts_like_witness("{"));
+}
+
 TEST_CASE("a damaged witness is refused with the place") {
   CHECK(contains(witness_refusal(sample_with("\"version\": 1", "\"version\": 2")), "has version 2"));
   CHECK(contains(witness_refusal(sample_with("\"drain\"", "\"leak\"")), "steps[1].action: expected one of"));

@@ -65,8 +65,20 @@ bool starts_like_witness(std::string_view head) {
   std::string narrow{head.substr(0, 4096)};
   std::erase(narrow, '\0');
   const std::size_t brace = narrow.find_first_not_of("\xEF\xBB\xBF\xFE\xFF \t\r\n");
-  return brace != std::string::npos && narrow[brace] == '{' &&
-         narrow.find(fmt::format("\"{}\"", witness_format::format_name)) != std::string::npos;
+  if (brace == std::string::npos || narrow[brace] != '{') {
+    return false;
+  }
+  const auto find_quoted = [&narrow](std::string_view word) { return narrow.find(fmt::format("\"{}\"", word)); };
+  // A tool that reorders fields may have put one of the long ones before "format". Others have a "version" too.
+  const std::size_t first_key = narrow.find('"');
+  const std::size_t key = first_key == find_quoted("version") ? narrow.find('"', narrow.find(':')) : first_key;
+  const auto comes_first = [&](std::string_view field) {
+    return key != std::string::npos && find_quoted(field) == key;
+  };
+  return find_quoted(witness_format::format_name) != std::string::npos ||
+         std::ranges::any_of(name_list("scenario", "processor", "finding", "workload", "layout", "host_threads",
+                                       "threads", "steps", "sites"),
+                             comes_first);
 }
 
 bool is_witness_file(const std::filesystem::path& path) {

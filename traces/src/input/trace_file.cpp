@@ -2,6 +2,7 @@
 
 #include <aqlsim/core/error.hpp>
 #include <aqlsim/traces/trace_file.hpp>
+#include <aqlsim/traces/witness_file.hpp>
 
 #include <fmt/core.h>
 
@@ -21,6 +22,8 @@ void read_unpacked(Input& input, Sink& sink) {
   const std::string_view head = input.peek(head_size).substr(0, head_size);
   if (starts_like_recording(head)) {
     read_recording(input, sink);
+  } else if (starts_like_witness(head)) {
+    throw InputError("it is a witness, which is read only from a plain file: not compressed, and not from a pipe");
   } else if (starts_like_profile_json(head)) {
     read_profile_json(input, sink);
   } else if (starts_like_profile_csv(head)) {
