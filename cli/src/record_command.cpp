@@ -70,8 +70,8 @@ void add_record_command(CommandLine& line) {
   command.flag("--emulate", arguments->emulate,
                "Run it on the emulated driver, which needs no GPU and runs no kernels");
   command.program(arguments->program, "The program and its arguments");
-  command.examples("aqlsim record -o job.aqlrec -- ./job --size 64\n"
-                   "If the job hangs, press Ctrl-C: the recording holds all that it submitted.");
+  command.examples("  aqlsim record -o job.trace -- ./job --size 64      if it hangs, press Ctrl-C\n"
+                   "  aqlsim replay job.trace");
 }
 
 } // namespace aqlsim::cli

@@ -6,6 +6,7 @@
 #include <aqlsim/core/native_port.hpp>
 
 #include <hsa/amd_hsa_queue.h>
+#include <pthread.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -64,12 +65,16 @@ bool is_bypassed(RecordedQueue& queue, const Outbox& outbox) {
   return queue.bypassed;
 }
 
-void forget(RecordedQueue& queue, const Outbox& outbox) {
-  is_bypassed(queue, outbox);
-  outbox.send(channel::Kind::queue_destroyed, bytes_of(trace::QueueDestroyed{queue.id}));
+void vacate(RecordedQueue& queue) {
   queue.doorbell = 0;
   queue.handle = nullptr;
   queue.users = 0;
+}
+
+void forget(RecordedQueue& queue, const Outbox& outbox) {
+  is_bypassed(queue, outbox);
+  outbox.send(channel::Kind::queue_destroyed, bytes_of(trace::QueueDestroyed{queue.id}));
+  vacate(queue);
 }
 
 GpuId position_among_gpus(hsa_agent_t wanted) {
@@ -247,6 +252,13 @@ void forget_queues() {
 
 void hook_queues(CoreApiTable& core, const ExtensionTable& extensions) {
   using T = CoreApiTable;
+  // A forked child has none of the queues' memory.
+  [[maybe_unused]] static const int once = pthread_atfork(nullptr, nullptr, [] {
+    for (RecordedQueue& queue : known_queues()) {
+      vacate(queue);
+    }
+    next_queue_id = {};
+  });
   pointer_info = extensions.at<decltype(hsa_amd_pointer_info)>(ExtensionTable::Entry::pointer_info);
   core.hsa_queue_create_fn = create_queue;
   core.hsa_queue_destroy_fn = destroy_queue;

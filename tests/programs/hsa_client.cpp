@@ -1,9 +1,11 @@
 // Ways of using ROCr that HIP does not show the recorder.
 //   hsa_client producers N   N barriers from each of four threads into one small ring, each with its own id in it
 //   hsa_client hang          waits, in short spells, for a barrier whose dependency nobody sets
+//   hsa_client pointer       the same, but it has a pointer to the dependency's value, which anybody may set
 //   hsa_client signals       changes a signal in every way
 //   hsa_client direct        one barrier through ROCr's functions, then one without them
 //   hsa_client malformed     a packet of an unknown type
+//   hsa_client fork          one barrier, then a child that only exits; its status is the child's
 //   hsa_client idle          submits nothing
 //   hsa_client future        plays a ROCr with tables of an unknown version
 #include <aqlsim/core/writers.hpp>
@@ -12,6 +14,8 @@
 #include <hsa/amd_hsa_queue.h>
 #include <hsa/amd_hsa_signal.h>
 #include <hsa/hsa_api_trace.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -75,6 +79,18 @@ void submit_from_threads(hsa_queue_t* queue, long count) {
     }};
   }
   wait_for_zero(left);
+  hsa_signal_destroy(left);
+}
+
+void hang(hsa_queue_t* queue, bool takes_pointer) {
+  hsa_signal_t gate{};
+  hsa_amd_signal_create(1, 0, nullptr, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &gate);
+  if (volatile hsa_signal_value_t* value = nullptr; takes_pointer) {
+    hsa_amd_signal_value_pointer(gate, &value);
+  }
+  const hsa_signal_t done = new_signal(1);
+  submit_barrier(queue, {.dep_signal = {Signal{Address{gate.handle}}}}, done);
+  wait_for_zero(done);
 }
 
 void change_signal(hsa_queue_t* queue) {
@@ -121,15 +137,17 @@ int main(int argc, char** argv) {
   hsa_queue_t* queue = new_queue();
   if (mode == "producers") {
     submit_from_threads(queue, std::stol(words.at(1)));
-  } else if (mode == "hang") {
-    const hsa_signal_t done = new_signal(1);
-    submit_barrier(queue, {.dep_signal = {Signal{Address{new_signal(1).handle}}}}, done);
-    wait_for_zero(done);
+  } else if (mode == "hang" || mode == "pointer") {
+    hang(queue, mode == "pointer");
   } else if (mode == "signals") {
     change_signal(queue);
   } else if (mode == "direct") {
     submit_barrier(queue, {});
     submit_directly(queue);
+  } else if (mode == "fork") {
+    submit_barrier(queue, {});
+    int status = 0;
+    return fork() == 0 || (wait(&status) > 0 && status == 0) ? 0 : 1;
   } else if (mode == "malformed") {
     const hsa_signal_t done = new_signal(1);
     submit_barrier(queue, {.header = Header{0x77}}, done);

@@ -3,6 +3,7 @@
 #include <aqlsim/core/error.hpp>
 #include <aqlsim/core/shell.hpp>
 #include <aqlsim/hw/recorder.hpp>
+#include <aqlsim/traces/replay.hpp>
 #include <aqlsim/traces/trace_file.hpp>
 
 #include <doctest/doctest.h>
@@ -10,18 +11,11 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstdlib>
 #include <map>
 #include <set>
 
 namespace aqlsim::test {
 namespace {
-
-/// AQLSIM_TEST_PROGRAMS names a folder of the same programs, linked to another ROCm.
-std::string program_named(const std::string& program) {
-  const char* folder = std::getenv("AQLSIM_TEST_PROGRAMS");
-  return std::string{folder != nullptr ? folder : AQLSIM_PROGRAMS} + "/" + program;
-}
 
 struct KeptTrace final : trace::Sink {
   std::vector<trace::Record> records;
@@ -58,6 +52,14 @@ struct KeptTrace final : trace::Sink {
 
   [[nodiscard]] long launches_of(const std::string& kernel) const {
     return std::ranges::count(all<trace::Submitted>(), kernel, [this](const auto& each) { return kernel_of(each); });
+  }
+
+  [[nodiscard]] trace::ReplayResult replayed() const {
+    trace::Replay replay;
+    for (const trace::Record& record : records) {
+      replay.accept(record);
+    }
+    return replay.finish();
   }
 
   RecordSummary record(std::vector<std::string> words, const std::atomic<bool>* cancel = nullptr) {
@@ -100,9 +102,10 @@ TEST_CASE("a recording of two streams, events and a graph agrees packet by packe
   CHECK(!recorded.all<trace::CopySubmitted>().empty());
   CHECK(recorded.all<trace::Gap>().empty());
   CHECK(recorded.all<trace::Ended>().size() == 1);
+  CHECK(trace::replay(scratch / "run.trace").verdict == Verdict::clean);
 }
 
-TEST_CASE("a program killed with SIGKILL is recorded up to its last launch") {
+TEST_CASE("a program killed with SIGKILL replays up to its last launch") {
   const Scratch scratch;
   // More than the channel holds at once.
   const Ran ran = scratch.run(recording_of("hip_streams", "kill 50000"));
@@ -112,6 +115,9 @@ TEST_CASE("a program killed with SIGKILL is recorded up to its last launch") {
   CHECK(recorded.launches_of("_Z5scalePff") == 50000);
   CHECK(recorded.all<trace::Gap>().empty());
   CHECK(recorded.all<trace::Ended>().empty());
+  const trace::ReplayResult replayed = trace::replay(scratch / "run.trace");
+  CHECK(replayed.verdict == Verdict::clean);
+  CHECK(replayed.count(PacketKind::kernel_dispatch) == PacketCount{50000});
 }
 
 TEST_CASE("packets of threads that share a ring are recorded whole, once and in order") {
@@ -147,6 +153,13 @@ TEST_CASE("a hung program can be cancelled, and its recording ends in its wait")
   CHECK(recorded.all<trace::HostWaited>().size() == 1);
   CHECK(std::holds_alternative<trace::HostWaited>(recorded.records.back().body));
   CHECK(no_child_left());
+  CHECK(recorded.replayed().verdict == Verdict::violation);
+}
+
+TEST_CASE("a wait for a signal that can be set through a pointer is no deadlock") {
+  KeptTrace recorded;
+  recorded.record({"hsa_client", "pointer"}, &recorded.waited);
+  CHECK(recorded.replayed().verdict != Verdict::violation);
 }
 
 TEST_CASE("a queue error is recorded with the packet that caused it") {
@@ -165,6 +178,12 @@ TEST_CASE("the processes that a program starts are recorded together") {
   CHECK(summary.packets == PacketCount{80});
   CHECK(recorded.all<trace::QueueCreated>().at(1).queue == QueueId{1});
   CHECK(recorded.all<trace::Ended>().size() == 2);
+}
+
+TEST_CASE("a forked child exits as it would unrecorded") {
+  const RecordSummary summary = KeptTrace{}.record({"hsa_client", "fork"});
+  CHECK(summary.exit.code == 0);
+  CHECK(summary.gaps.empty());
 }
 
 TEST_CASE("packets that bypass ROCr's functions make the recording incomplete") {

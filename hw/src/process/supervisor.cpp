@@ -31,6 +31,9 @@ public:
 
   WorkerOrder decide() {
     advance_clock();
+    if (finished_ || failure_) {
+      return WorkerOrder::die; // a process that the job started may be keeping the line open
+    }
     const bool cancelled = options_.cancel != nullptr && *options_.cancel;
     const bool late = started_ ? std::chrono::floor<std::chrono::milliseconds>(now_ - *started_) >= options_.deadline
                                : now_ >= limits_.startup;

@@ -109,6 +109,9 @@ void Schedule::bound_backlog(LaneIndex index) {
 void Schedule::change(ProcessId process, const SignalChanged& changed) {
   SignalState& state = state_of(process, changed.signal);
   state.destroyed = changed.change == SignalChange::destroyed;
+  if (state.destroyed && state.waiters.empty() && !state.setter) {
+    state.value.reset(); // the recorder also says so of a signal that it can no longer follow
+  }
   if (state.destroyed || (changed.change == SignalChange::added && !state.value)) {
     return;
   }
