@@ -1,4 +1,4 @@
 if(TARGET aqlsim_hw)
-  aqlsim_add_suite(conformance aqlsim::hw $<TARGET_NAME_IF_EXISTS:aqlsim_sim>)
+  aqlsim_add_suite(conformance aqlsim::hw aqlsim::sim)
   add_dependencies(conformance_tests aqlsim_helpers)
 endif()

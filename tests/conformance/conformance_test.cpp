@@ -3,7 +3,7 @@
 #include <aqlsim/core/writer_choice.hpp>
 #include <aqlsim/hw/host_backend.hpp>
 #include <aqlsim/hw/rocr.hpp>
-// SIM#include <aqlsim/sim/check.hpp>
+#include <aqlsim/sim/check.hpp>
 
 #include <doctest/doctest.h>
 
@@ -24,7 +24,7 @@ std::unique_ptr<Backend> rocr_on_a_gpu() {
 }
 
 void on_each_backend(const std::function<void(Backend&)>& test) {
-  // SIM  SUBCASE("sim") { test(*std::make_unique<SimBackend>()); }
+  SUBCASE("sim") { test(*std::make_unique<SimBackend>()); }
   SUBCASE("host") { test(*std::make_unique<HostBackend>()); }
   SUBCASE("rocr, emulated") {
     static const auto backend = make_rocr_backend({.emulator = EmulatorOptions{}});

@@ -74,10 +74,9 @@ TEST_CASE("without a GPU, what needs one exits with 77 and one line that points 
     MESSAGE("SKIPPED: this machine has an AMD GPU");
     return;
   }
-  for (const std::string& command : {
-           "aqlsim record -o run.trace -- " + shell_word(program_named("hsa_client")) + " idle",
-           // SIM std::string{"aqlsim validate nt-ordered --backend rocr"}
-       }) {
+  for (const std::string& command :
+       {"aqlsim record -o run.trace -- " + shell_word(program_named("hsa_client")) + " idle",
+        std::string{"aqlsim validate nt-ordered --backend rocr"}}) {
     const Ran ran = Scratch{}.run(command);
     CHECK(ran.status == 77);
     CHECK(split(ran.err).size() == 1);

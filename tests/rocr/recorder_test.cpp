@@ -156,6 +156,14 @@ TEST_CASE("a hung program can be cancelled, and its recording ends in its wait")
   CHECK(recorded.replayed().verdict == Verdict::violation);
 }
 
+TEST_CASE("cancelling also ends a hung process whose launcher passes no signal on") {
+  KeptTrace recorded;
+  const std::string launcher = shell_word(program_named("hsa_client")) + " hang & wait";
+  const RecordOptions options{.emulator = EmulatorOptions{}, .cancel = &recorded.waited};
+  // It returns only once every recorded process is gone.
+  CHECK(record_program({"sh", "-c", launcher}, recorded, options).packets == PacketCount{1});
+}
+
 TEST_CASE("a wait for a signal that can be set through a pointer is no deadlock") {
   KeptTrace recorded;
   recorded.record({"hsa_client", "pointer"}, &recorded.waited);

@@ -77,14 +77,14 @@ private:
   void tick(Clock::duration delay) {
     timer_.expires_after(delay);
     timer_.async_wait([this](boost::system::error_code) {
-      const bool given_up = obey_cancel();
+      obey_cancel();
       const std::optional<ChildExit> exit = program_.ended();
       bool busy = false;
       for (Connection& connection : connections_) {
         busy |= connection.process.collect();
       }
       retire_closed(exit);
-      if (exit && (connections_.empty() || given_up)) {
+      if (exit && connections_.empty()) {
         context_.stop();
       }
       tick(busy ? Clock::duration{} : period);
@@ -103,17 +103,25 @@ private:
     });
   }
 
-  /// Returns whether the time to end by themselves is over for the program and what it started.
-  bool obey_cancel() {
+  void obey_cancel() {
     if (!cancelled_at_ && cancel_ != nullptr && *cancel_) {
       cancelled_at_ = Clock::now();
-      program_.send_signal(SIGTERM);
+      signal_all(SIGTERM);
     }
-    const bool over = cancelled_at_ && Clock::now() - *cancelled_at_ > grace;
-    if (over) {
-      program_.send_signal(SIGKILL);
+    if (cancelled_at_ && Clock::now() - *cancelled_at_ > grace) {
+      signal_all(SIGKILL);
     }
-    return over;
+  }
+
+  /// A launcher may not pass a signal on. An open connection shows that its process id is still that process's.
+  void signal_all(int number) {
+    program_.send_signal(number);
+    for (const Connection& connection : connections_) {
+      const auto process = static_cast<pid_t>(connection.process.id().value);
+      if (!connection.closed && process > 0 && process != program_.pid()) {
+        kill(process, number);
+      }
+    }
   }
 
   Recording& recording_;

@@ -16,7 +16,7 @@ struct RecordOptions {
   Environment environment;
   /// Sends the program's standard output to standard error.
   bool output_to_stderr = false;
-  /// Once it is set the program gets SIGTERM, and SIGKILL two seconds later. The recording is still complete.
+  /// Once it is set, the program and each recorded process get SIGTERM, and SIGKILL two seconds later.
   const std::atomic<bool>* cancel = nullptr;
 };
 
