@@ -7,6 +7,12 @@ namespace aqlsim {
 
 std::vector<CatalogueEntry> writer_scenarios();
 std::vector<CatalogueEntry> silicon_scenarios();
+std::vector<CatalogueEntry> device_memory_scenarios();
+std::vector<CatalogueEntry> epoch_scenarios();
+std::vector<CatalogueEntry> publication_bugs();
+std::vector<CatalogueEntry> doorbell_bugs();
+std::vector<CatalogueEntry> visibility_bugs();
+std::vector<CatalogueEntry> epoch_bugs();
 
 inline Expectations clean_everywhere() { return {}; }
 
