@@ -39,6 +39,12 @@ bool Machine::list_moves(std::vector<Move>& moves) {
   if (has_work_left()) {
     raise({Fault::Kind::stuck});
   }
+  // An outcome shows memory, so it can tell which stores the caches have kept.
+  for (Step step{Action::write_back}; observing_ && has_kernels_ && step.index < device().dirty.size(); ++step.index) {
+    if (can(step)) {
+      moves.push_back({step, Duty::optional});
+    }
+  }
   return false;
 }
 

@@ -32,6 +32,7 @@ public:
 
   /// Goes along `legs`, `rounds` times over. Returns the position of the first leg on which it does something else.
   std::optional<std::size_t> follow(std::span<const Leg> legs, std::size_t rounds = 1);
+  [[nodiscard]] std::size_t rounds_left() const { return rounds_; }
 
 private:
   std::uint64_t perform(const Event& event) override;

@@ -1,5 +1,7 @@
 #include "program/guess_check.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace aqlsim::sim {
@@ -104,9 +106,13 @@ private:
     }
     const Site& site = std::prev(past)->op->event.site;
     Guesses better = programs_->guesses();
+    if (loops && better.at(site) == Forgetting::late_rounds) {
+      throw Undecided(
+          fmt::format("what a thread does after the loop at {} depends on how long it waited there", to_string(site)));
+    }
     const bool tried_repeats = better.at(site) == Forgetting::repeated_rounds;
     better.lower(site, !loops          ? Forgetting::failed_rounds
-                       : tried_repeats ? Forgetting::nothing
+                       : tried_repeats ? Forgetting::late_rounds
                                        : Forgetting::repeated_rounds);
     return better;
   }

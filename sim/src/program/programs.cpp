@@ -12,6 +12,7 @@ namespace {
 constexpr std::size_t most_cursors = 8;
 constexpr std::size_t longest_spin_round = 64;
 constexpr std::size_t most_loop_candidates = 4;
+constexpr std::size_t late_round = 8;
 /// For a site whose loop has passed the long probe before.
 constexpr std::size_t short_probe_rounds = 64;
 
@@ -93,7 +94,7 @@ OpIndex Programs::intern_ops() {
   return entry->second;
 }
 
-Edge Programs::link(Cursor& cursor, const Branch& reached) {
+Edge Programs::link(Cursor& cursor, Branch reached) {
   const auto edge_to = [&reached](BranchId branch, Edge::Kind kind) {
     return Edge{reached.value_at_parent, {reached.ops_from_parent, branch}, kind};
   };
@@ -119,7 +120,15 @@ Edge Programs::link(Cursor& cursor, const Branch& reached) {
 }
 
 // An earlier point with the same load and no effect since, from which the code really goes round and round.
-std::optional<BranchId> Programs::loop_start(Cursor& cursor, const Branch& reached, Forgetting forgetting) {
+std::optional<BranchId> Programs::loop_start(Cursor& cursor, Branch& reached, Forgetting forgetting) {
+  const Branch& parent = branches_[reached.parent.value];
+  if (parent.rounds_to_go > 0 && parent.op == reached.op && parent.value_at_parent == reached.value_at_parent) {
+    reached.rounds_to_go = parent.rounds_to_go - 1;
+    return std::nullopt;
+  }
+  const std::size_t repeats = forgetting == Forgetting::late_rounds       ? late_round
+                              : forgetting == Forgetting::repeated_rounds ? 1
+                                                                          : 0;
   std::size_t candidates = forgetting == Forgetting::nothing ? 0 : most_loop_candidates;
   BranchId start = reached.parent;
   for (std::size_t length = 0; length < longest_spin_round && candidates > 0; ++length) {
@@ -132,7 +141,7 @@ std::optional<BranchId> Programs::loop_start(Cursor& cursor, const Branch& reach
       std::vector<Leg> round;
       append_legs(start, reached.parent, round);
       round.push_back(leg(reached.value_at_parent, {reached.ops_from_parent, start}));
-      if ((forgetting < Forgetting::repeated_rounds || repeats_round(start, round)) && spins(cursor, reached, round)) {
+      if (repeats_round(start, round, repeats) && spins(cursor, reached, round)) {
         return start;
       }
     }
@@ -141,10 +150,11 @@ std::optional<BranchId> Programs::loop_start(Cursor& cursor, const Branch& reach
   return std::nullopt;
 }
 
-bool Programs::repeats_round(BranchId start, std::span<const Leg> round) const {
+bool Programs::repeats_round(BranchId start, std::span<const Leg> round, std::size_t times) const {
   const Branch* at = &branches_[start.value];
-  for (std::size_t index = round.size(); index-- > 0; at = &branches_[at->parent.value]) {
-    if (at->op != round[index].stop || at->value_at_parent != round[index].value) {
+  for (std::size_t index = times * round.size(); index-- > 0; at = &branches_[at->parent.value]) {
+    const Leg& earlier = round[index % round.size()];
+    if (at->op != earlier.stop || at->value_at_parent != earlier.value) {
       return false;
     }
   }
@@ -152,7 +162,7 @@ bool Programs::repeats_round(BranchId start, std::span<const Leg> round) const {
 }
 
 // Tells a spin from a bounded retry by running it.
-bool Programs::spins(Cursor& cursor, const Branch& reached, std::span<const Leg> round) {
+bool Programs::spins(Cursor& cursor, Branch& reached, std::span<const Leg> round) {
   if (cursor.at != reached.parent) {
     scratch_legs_.clear();
     append_legs(starts_[reached.body.value], reached.parent, scratch_legs_);
@@ -165,7 +175,11 @@ bool Programs::spins(Cursor& cursor, const Branch& reached, std::span<const Leg>
   cursor.at = {};
   const Site& site = reached.op->event.site;
   const auto [known, first] = endless_.try_emplace({site.file, site.line}, true);
-  const bool endless = !cursor.run.follow(round, !first && known->second ? short_probe_rounds : limits::spin_rounds);
+  const std::size_t rounds = !first && known->second ? short_probe_rounds : limits::spin_rounds;
+  const bool endless = !cursor.run.follow(round, rounds);
+  if (!endless && round.size() == 1) {
+    reached.rounds_to_go = static_cast<std::uint32_t>(rounds - cursor.run.rounds_left());
+  }
   known->second = known->second && endless;
   return endless;
 }

@@ -38,6 +38,8 @@ enum class Forgetting : std::uint8_t {
   failed_rounds,
   /// A round of a spin loop that repeats the one before leaves no trace.
   repeated_rounds,
+  /// The same, once the loop has gone round a number of times.
+  late_rounds,
   nothing,
 };
 
@@ -78,6 +80,8 @@ struct Branch {
   std::uint64_t value_at_parent = 0;
   std::uint32_t events_before = 0;
   std::uint32_t effects_before = 0;
+  /// A probe saw the loop that it is in end after this many more rounds like the last.
+  std::uint32_t rounds_to_go = 0;
 };
 
 class Programs {
@@ -134,11 +138,11 @@ private:
   Cursor& cursor_at(BranchId branch);
   Cursor& spare_cursor();
   Branch explore(Cursor& cursor, BranchId from, std::uint64_t value);
-  Edge link(Cursor& cursor, const Branch& reached);
+  Edge link(Cursor& cursor, Branch reached);
   OpIndex intern_ops();
-  std::optional<BranchId> loop_start(Cursor& cursor, const Branch& reached, Forgetting forgetting);
-  [[nodiscard]] bool repeats_round(BranchId start, std::span<const Leg> round) const;
-  bool spins(Cursor& cursor, const Branch& reached, std::span<const Leg> round);
+  std::optional<BranchId> loop_start(Cursor& cursor, Branch& reached, Forgetting forgetting);
+  [[nodiscard]] bool repeats_round(BranchId start, std::span<const Leg> round, std::size_t times) const;
+  bool spins(Cursor& cursor, Branch& reached, std::span<const Leg> round);
 
   Model* model_;
   Guesses guesses_;

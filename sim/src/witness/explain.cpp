@@ -14,12 +14,11 @@ Rule why_missed(const Story& story, EntryIndex read) {
   }
   const auto since = std::span{story.run.journal}.first(read).subspan(*entry.missed + 1);
   if (store.thread.value >= story.machine.host_threads().value) {
-    const bool has_waited = std::ranges::any_of(since, [&](const Entry& later) {
-      return later.step.action == Action::complete ||
-             (later.step.action == Action::execute && later.thread == store.thread &&
-              is_fence(later.ops.front()->kind));
+    const bool went_on = std::ranges::any_of(since, [&](const Entry& later) {
+      return !later.ops.empty() && later.thread == store.thread &&
+             (later.step.action == Action::write_back || !is_store(later.ops.front()->kind));
     });
-    return has_waited ? Rule::dirty_l2 : Rule::unordered_wave_stores;
+    return entry.missed_in_cache ? Rule::dirty_l2 : went_on ? Rule::unordered_wave_stores : Rule::interleaving;
   }
   // A pending store is an ordering matter only if something later of its thread has taken effect.
   Rule rule = Rule::interleaving;
@@ -50,7 +49,7 @@ Finding explain_assertion(Story& story) {
       rule = missed;
       story.tell(entry.missed, ", which the read below misses");
       story.tell(index);
-    } else if (++reads <= most_reads) {
+    } else if ((entry.source || entry.ops.front()->kind == EventKind::load) && ++reads <= most_reads) {
       story.tell(index);
       story.tell_with_source(entry.source);
     }

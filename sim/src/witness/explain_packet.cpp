@@ -52,6 +52,12 @@ void tell_late(Story& story, const LateStores& late, bool has_come_late) {
     story.add(cause);
     return;
   }
+  if (const Entry& issue = story.run.journal[*late.first]; issue.ops.front() != late.ops.front()) {
+    story.tell_as(
+        *late.first,
+        {cause.actor, describe_instruction(story.layout, issue.ops) + ", and only part of that lands", cause.where});
+    return;
+  }
   const bool in_data_path = late.ops.front()->data_path.has_value();
   cause.action += has_come_late ? "" : in_data_path ? ", still on the way to the GPU" : ", still in its buffer";
   story.tell_as(*late.first, cause);

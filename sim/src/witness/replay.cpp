@@ -58,8 +58,10 @@ void follow_steps(Run& run, const Witness& witness) {
 }
 
 MachineOptions options_for(const Witness& witness, const Cast& cast) {
+  // Loops need recognising only to tell that the code is stuck in them.
+  const bool stuck = witness.finding == FindingKind::deadlock || witness.finding == FindingKind::lost_wakeup;
   return {.processor = witness.processor,
-          .guesses = Guesses{cast.scripted ? Forgetting::nothing : Forgetting::failed_rounds}};
+          .guesses = Guesses{stuck && !cast.scripted ? Forgetting::failed_rounds : Forgetting::nothing}};
 }
 
 ProcessorResult replay_on(const Cast& cast, const Witness& witness) {

@@ -91,10 +91,12 @@ void Run::note_read(Entry& entry, const Op& op) {
   entry.value = machine.value_for(entry.thread, op, entry.step.index);
   entry.source = last_write(op.event.address);
   const auto wave_store = wave_stores_.find(op.cell_address());
-  const bool held_back = std::ranges::any_of(machine.device().dirty, [&](const Dirty& dirty) {
+  const std::vector<Dirty>& all_dirty = machine.device().dirty;
+  const auto held_back = std::ranges::find_if(all_dirty, [&](const Dirty& dirty) {
     return dirty.op->cell == op.cell && op.value_in(dirty.bits) != entry.value;
   });
-  if (held_back && wave_store != wave_stores_.end()) {
+  if (held_back != all_dirty.end() && wave_store != wave_stores_.end()) {
+    entry.missed_in_cache = held_back->level >= held_back->target;
     entry.missed = wave_store->second;
     entry.source.reset();
   } else if (!host && entry.step.index != 0 && entry.source) {

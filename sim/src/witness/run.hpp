@@ -25,6 +25,8 @@ struct Entry {
   std::optional<EntryIndex> source;
   /// For a read: a store to its bytes that had been issued, and that it did not see.
   std::optional<EntryIndex> missed;
+  /// That store was a wavefront's, and had gone as far as it goes without a release.
+  bool missed_in_cache = false;
 
   [[nodiscard]] ByteMask bytes_of(WordId slot) const;
   /// Whether memory changes here.

@@ -1,0 +1,21 @@
+// Small scenarios in pairs: each is wrong in one way, or right, as its argument says.
+#pragma once
+
+#include <aqlsim/core/finding.hpp>
+#include <aqlsim/core/scenario.hpp>
+
+namespace aqlsim::test {
+
+enum class Form : std::uint8_t { wrong, right };
+
+struct Case {
+  std::string name;
+  FindingKind finding;
+  std::function<Scenario(Form)> build;
+  Processor processor = Processor::hsa;
+};
+
+std::vector<Case> queue_cases();
+std::vector<Case> memory_cases();
+
+} // namespace aqlsim::test

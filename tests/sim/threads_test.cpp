@@ -1,0 +1,182 @@
+// Users' code as the search meets it: loops, remembered values, exceptions and state.
+#include "support.hpp"
+
+namespace aqlsim::test {
+namespace {
+
+/// A writer counts a word up to 3, and `read(port, word)` looks on.
+template <class Read> Scenario watching_a_counter(Read read) {
+  Scenario scenario;
+  const BufferId word = scenario.add_buffer({.name = "counter"});
+  scenario.add_thread("writer", [=](EventPort& port) {
+    for (std::uint64_t value = 1; value <= 3; ++value) {
+      port.store(port[word], value);
+    }
+  });
+  scenario.add_thread("reader", [=](EventPort& port) { read(port, port[word]); });
+  return scenario;
+}
+
+TEST_CASE("a bare spin loop waits, and deadlocks if its value never comes") {
+  const auto until = [](std::uint64_t wanted) {
+    return watching_a_counter([=](EventPort& port, Address word) {
+      while (port.load(word) != wanted) {
+        port.lfence();
+      }
+    });
+  };
+  CHECK(answer(until(3)) == "clean");
+  CHECK(answer(until(2)) == "deadlock");
+}
+
+TEST_CASE("a loop over two words waits too") {
+  const auto until = [](std::uint64_t wanted) {
+    return watching_a_counter([=](EventPort& port, Address word) {
+      while (port.load(word + Bytes{8}) == 0 && port.load(word) != wanted) {
+      }
+    });
+  };
+  CHECK(answer(until(3)) == "clean");
+  CHECK(answer(until(4)) == "deadlock");
+}
+
+TEST_CASE("a spin lock excludes, and a test followed by a store does not") {
+  const auto locking = [](bool atomically) {
+    Scenario scenario;
+    scenario.add_threads("thread", ThreadCount{3}, [atomically, words = scenario.add_buffer()](EventPort& port) {
+      while ((atomically ? port.exchange(port[words], one) : port.load(port[words])) != 0) {
+      }
+      port.store(port[words], one);
+      port.require(port.exchange(port[words] + Bytes{8}, one) == 0, "one thread is inside");
+      port.store(port[words] + Bytes{8}, one - 1);
+      port.store(port[words], one - 1);
+    });
+    return scenario;
+  };
+  CHECK(answer(locking(true)) == "clean");
+  CHECK(answer(locking(false)) == "assertion-failed");
+}
+
+TEST_CASE("a bounded retry gives up") {
+  CHECK(answer(watching_a_counter([](EventPort& port, Address word) {
+          int tries = 0;
+          while (port.load(word) != 3 && ++tries < 300) {
+          }
+          port.require(tries < 300, "the value comes in time");
+        })) == "assertion-failed");
+}
+
+TEST_CASE("what a loop remembers of its failed rounds counts") {
+  const auto never_sees = [](std::uint64_t unwanted) {
+    return watching_a_counter([=](EventPort& port, Address word) {
+      bool seen = false;
+      for (std::uint64_t value = 0; (value = port.load(word)) != 3;) {
+        seen = seen || value == unwanted;
+      }
+      port.require(!seen, "the value was skipped");
+    });
+  };
+  CHECK(answer(never_sees(2)) == "assertion-failed");
+  CHECK(answer(never_sees(7)) == "clean");
+}
+
+TEST_CASE("a loop that shows its count is inconclusive") {
+  CHECK(mentions(reason_for(watching_a_counter([](EventPort& port, Address word) {
+                   std::uint64_t rounds = 0;
+                   while (port.load(word) != 3) {
+                     ++rounds;
+                   }
+                   port.store(word + Bytes{8}, rounds);
+                 })),
+                 "how long it waited"));
+}
+
+TEST_CASE("a value that is used only much later is not forgotten") {
+  const auto never_sees = [](std::uint64_t first_unwanted, std::uint64_t second_unwanted) {
+    return watching_a_counter([=](EventPort& port, Address word) {
+      std::array<std::uint64_t, 2> seen{};
+      for (std::uint64_t& value : seen) {
+        value = port.load(word);
+        port.store(word + Bytes{8}, one);
+      }
+      port.load(word + Bytes{16});
+      port.require(seen != std::array{first_unwanted, second_unwanted}, "not these two");
+    });
+  };
+  for (std::uint64_t first = 0; first <= 3; ++first) {
+    for (std::uint64_t second = 0; second <= 3; ++second) {
+      CHECK(answer(never_sees(first, second)) == (first <= second ? "assertion-failed" : "clean"));
+    }
+  }
+}
+
+TEST_CASE("an exception is a finding, and noexcept code may be cut short") {
+  CHECK(answer(watching_a_counter([](EventPort& port, Address word) {
+          if (port.load(word) == 2) {
+            throw std::runtime_error("two");
+          }
+        })) == "assertion-failed");
+  CHECK(answer(watching_a_counter([](EventPort& port, Address word) noexcept {
+          const std::vector<std::uint64_t> held(16, 3);
+          while (port.load(word) != held.back()) {
+          }
+        })) == "clean");
+}
+
+TEST_CASE("state kept between runs is inconclusive") {
+  std::uint64_t runs = 0;
+  CHECK(mentions(
+      reason_for(watching_a_counter([&runs](EventPort& port, Address word) { port.store(word + Bytes{8}, ++runs); })),
+      "no state between runs"));
+}
+
+TEST_CASE("what the model leaves out is inconclusive") {
+  CHECK(
+      mentions(reason_for(one_producer([](EventPort& port, const Queue& queue) { port.store(queue.read_index, one); })),
+               "read index"));
+  CHECK(mentions(reason_for(one_producer([](EventPort& port, const Queue& queue) { port.load(queue.doorbell); })),
+                 "doorbell"));
+  CHECK(mentions(reason_for(watching_a_counter([](EventPort& port, Address word) { port.load(word + Bytes{4}); })),
+                 "crosses"));
+}
+
+TEST_CASE("a write-combining load behind another load is inconclusive until it is fenced") {
+  const auto reading = [](bool fenced) {
+    Scenario scenario = watching_a_counter([=](EventPort& port, Address word) {
+      port.load(word + Bytes{8});
+      if (fenced) {
+        port.lfence();
+      }
+      port.load(word);
+    });
+    scenario.layout.buffers.front().type = MemoryType::write_combining;
+    return scenario;
+  };
+  CHECK(mentions(reason_for(reading(false)), "lfence"));
+  CHECK(answer(reading(true)) == "clean");
+}
+
+TEST_CASE("a wavefront's independent loads are inconclusive until it waits between them") {
+  const auto reading = [](bool waits) {
+    Scenario scenario;
+    const BufferId words = scenario.add_buffer({.coherence = Coherence::uncached});
+    const KernelId kernel = scenario.add_kernel("reader", [=](WavePort& port) {
+      const std::uint64_t flag = port.load(port[words]);
+      if (waits) {
+        port.wait_for_memory();
+      }
+      port.require(port.load(port[words] + Bytes{8}) >= flag, "the data precedes the flag");
+    });
+    const auto body = [=](EventPort& port, const Queue& queue) {
+      submit(port, queue, {}, kernel_dispatch(port[kernel]));
+      port.store(port[words] + Bytes{8}, one);
+      port.store(port[words], one);
+    };
+    return one_producer(body, {}, scenario);
+  };
+  CHECK(mentions(reason_for(reading(false)), "wait_for_memory"));
+  CHECK(answer(reading(true)) == "clean");
+}
+
+} // namespace
+} // namespace aqlsim::test
