@@ -125,7 +125,8 @@ void add_trace_json(Json& json, const trace::ReplayResult& result) {
                          {"address", handle_json(queue.created.address)},
                          {"packets", queue.packets},
                          {"unseen", queue.unseen},
-                         {"stalled", queue.stalled}});
+                         {"stalled", queue.stalled},
+                         {"last_kernel", queue.last_kernel.empty() ? Json() : Json(queue.last_kernel)}});
   };
   const auto remark_json = [](const trace::Remark& remark) {
     return Json::object({{"text", remark.text}, {"line", line_json(remark.line)}});
@@ -220,7 +221,10 @@ void TraceReplay::declare(const Command& command) {
   command.flag("--emulate", backend_options_.emulate, "Use the emulated driver in place of a GPU")
       .needs(backend)
       .group(hardware);
-  command.option("--runs", runs_, "How often to submit it (default 1)").needs(backend).group(hardware);
+  command.flag("--allow-malformed", run_options_.allow_malformed, "Use a writer that may tear packets on a real GPU")
+      .needs(backend)
+      .group(hardware);
+  command.option("--runs", run_options_.runs, "How often to submit it (default 1)").needs(backend).group(hardware);
   command.examples("  AMD_LOG_LEVEL=4 ./app 2> app.log; aqlsim replay app.log\n"
                    "  aqlsim replay app.log --writer nt --omit doorbell-fence --processor amd\n"
                    "  aqlsim replay run.aqltrace --timeline run.json");
@@ -252,7 +256,11 @@ ExitStatus TraceReplay::run(const std::filesystem::path& file, const Console& co
   if (backend_) {
     backend = make_backend(*backend_, backend_options_);
     const Writer writer = searches() ? pattern_options().writer : Writer{.reservation = Reservation::ordered};
-    const RunOptions options{.processor = processors_.empty() ? Processor::hsa : processors_.front(), .runs = runs_};
+    RunOptions options = run_options_;
+    if (options.runs.value == 0) {
+      throw InputError("--runs must be at least 1");
+    }
+    options.processor = processors_.empty() ? Processor::hsa : processors_.front();
     observers.push_back(&rerun.emplace(*backend, writer, options));
   }
   std::optional<trace::TimelineFile> drawing;

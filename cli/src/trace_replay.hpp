@@ -30,7 +30,7 @@ private:
   std::optional<std::filesystem::path> witness_;
   std::optional<BackendKind> backend_;
   BackendOptions backend_options_;
-  RunCount runs_{1};
+  RunOptions run_options_{.runs = RunCount{1}};
   std::optional<std::filesystem::path> timeline_;
 };
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 namespace aqlsim::trace {
 
@@ -32,6 +33,7 @@ public:
 
   [[nodiscard]] std::string_view rest() const { return {next_, end_}; }
 
+  void skip(std::size_t count) { next_ += count; }
   template <class Test> std::string_view take_while(Test test) {
     const char* const start = next_;
     const char* at = start;
@@ -120,11 +122,11 @@ private:
     }();
     skip_blanks();
     std::uint64_t value = 0;
-    const std::size_t count = take_while([&value](char letter) {
-                                const std::uint8_t digit = values[static_cast<unsigned char>(letter)];
-                                value = digit < Base ? value * Base + digit : value;
-                                return digit < Base;
-                              }).size();
+    const char* at = next_;
+    for (unsigned digit = 0; at != end_ && (digit = values[static_cast<unsigned char>(*at)]) < Base; ++at) {
+      value = value * Base + digit;
+    }
+    const auto count = at - std::exchange(next_, at);
     return count == 0 || count > (Base == 16 ? 16 : 20) ? std::nullopt : std::optional{value};
   }
 

@@ -96,7 +96,7 @@ void LogInterpreter::packets(const Message& message, std::size_t header) {
   found_packet_ = true;
   const Origin& origin = message.origin;
   for (std::string_view text = message.text; header != text.npos; header = find_packet(text)) {
-    const std::optional<PacketLine> line = parse_packet(text, header);
+    const std::optional<PacketLine> line = parser_.parse(text, header);
     if (!line) {
       gap(origin, "a packet line is cut short, garbled or of an unknown form");
     } else if (text.starts_with("VGPU=")) {

@@ -81,7 +81,8 @@ MessageKind take_kind(Cursor& cursor) {
     }
     return table;
   }();
-  if (cursor.rest().empty() || !initials[static_cast<unsigned char>(cursor.rest().front())]) {
+  if (cursor.rest().empty() || !initials[static_cast<unsigned char>(cursor.rest().front())] ||
+      cursor.rest().substr(1).starts_with("Wq=")) {
     return other;
   }
   for (const auto& [words, kind] : openings) {
@@ -94,7 +95,7 @@ MessageKind take_kind(Cursor& cursor) {
 
 } // namespace
 
-std::size_t find_prefix(std::string_view text) {
+[[gnu::flatten]] std::size_t find_prefix(std::string_view text) {
   std::size_t at = text.find(':');
   for (; at != text.npos; at = text.find(':', at + 1)) {
     if (Cursor cursor{text.substr(at)}; take_place(cursor)) {
@@ -104,7 +105,7 @@ std::size_t find_prefix(std::string_view text) {
   return at;
 }
 
-Message parse_message(std::string_view text, LineNumber line) {
+[[gnu::flatten]] Message parse_message(std::string_view text, LineNumber line) {
   Message message{.origin = {.line = line}};
   Cursor cursor{text};
   if (take_place(cursor) && cursor.decimal() && cursor.take(':')) {

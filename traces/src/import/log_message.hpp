@@ -69,6 +69,7 @@ private:
   void gap(const Origin& origin, std::string_view what);
 
   Sink* sink_;
+  PacketParser parser_;
   KernelTable kernels_;
   std::map<std::pair<ProcessId, Address>, LoggedQueue> queues_;
   std::uint32_t queue_count_ = 0;

@@ -30,7 +30,6 @@ std::optional<PacketLabel> label_before(std::string_view text) {
   return std::nullopt;
 }
 
-/// In the order in which lines print them, so that the next one is nearly always the first guess.
 enum class LogKey : std::uint8_t {
   header,
   type,
@@ -64,14 +63,25 @@ constexpr auto names_of(LogKey) {
                    "cluster_size");
 }
 
+} // namespace
+
 /// The `key=value` and `key=[values]` fields at the start of a text.
 class LogFields {
 public:
-  explicit LogFields(std::string_view text) {
+  void read(std::string_view text) {
+    counts_ = {};
     Cursor cursor{text};
-    for (std::size_t guess = 0; read_field(cursor, guess);) {
-      cursor.take_while(
-          [](char letter) { return letter == ',' || is_blank(letter) || letter == '(' || letter == ')'; });
+    // Most fields follow the same field as last time, and read the same, so one comparison is enough.
+    for (std::size_t before = keys.size(), key = 0;; before = key, key = known_[key].next) {
+      if (const Known& known = known_[key];
+          known.count != 0 && counts_[key] == 0 && cursor.rest().starts_with(known.text)) {
+        counts_[key] = known.count;
+        cursor.skip(known.text.size());
+      } else if (read_field(cursor, key)) {
+        known_[before].next = key;
+      } else {
+        return;
+      }
     }
   }
 
@@ -94,28 +104,44 @@ private:
   static constexpr auto keys = names_of(LogKey{});
   using Values = std::array<std::uint64_t, 5>;
 
-  bool read_field(Cursor& cursor, std::size_t& guess) {
-    std::size_t key = guess;
-    if (key < keys.size() && cursor.rest().starts_with(keys[key])) {
-      cursor = Cursor{cursor.rest().substr(keys[key].size())};
+  struct Known {
+    /// With its separator, so that no longer number can match it.
+    std::string text;
+    /// Zero if `text` does not stand for the field's values.
+    std::uint8_t count = 0;
+    std::size_t next = 0;
+  };
+
+  /// `key` comes in as a guess, and is past the last key for a field from a later version.
+  bool read_field(Cursor& cursor, std::size_t& key) {
+    skip_separators(cursor);
+    const std::string_view start = cursor.rest();
+    if (key < keys.size() && start.starts_with(keys[key]) && start.substr(keys[key].size()).starts_with('=')) {
+      cursor.skip(keys[key].size());
     } else {
       const std::string_view word = cursor.take_while([](char letter) { return is_word_letter(letter); });
       key = static_cast<std::size_t>(std::ranges::find(keys, word) - keys.begin());
     }
-    guess = key + 1;
-    if (!cursor.take('=') && !cursor.take(':')) {
+    if ((!cursor.take('=') && !cursor.take(':')) || counts_[key] != 0) {
       return false;
     }
-    if (key == keys.size()) { // from a later version
-      Values ignored;
-      return read_values(cursor, ignored) != 0;
+    Known& known = known_[key];
+    known.count = 0;
+    const std::uint8_t count = static_cast<LogKey>(key) == LogKey::condition ? read_comparison(cursor, values_[key])
+                                                                             : read_values(cursor, values_[key]);
+    if (key < keys.size()) {
+      counts_[key] = count;
+      known.count = skip_separators(cursor) ? count : 0;
+      known.text = start.substr(0, start.size() - cursor.rest().size());
     }
-    if (counts_[key] != 0) {
-      return false;
-    }
-    counts_[key] = static_cast<LogKey>(key) == LogKey::condition ? read_comparison(cursor, values_[key])
-                                                                 : read_values(cursor, values_[key]);
-    return counts_[key] != 0;
+    return count != 0;
+  }
+
+  static bool skip_separators(Cursor& cursor) {
+    return !cursor
+                .take_while(
+                    [](char letter) { return letter == ',' || is_blank(letter) || letter == '(' || letter == ')'; })
+                .empty();
   }
 
   static std::uint8_t read_values(Cursor& cursor, Values& values) {
@@ -144,10 +170,12 @@ private:
     return 0;
   }
 
-  /// Only what `counts_` covers is set.
-  std::array<Values, keys.size()> values_;
-  std::array<std::uint8_t, keys.size()> counts_{};
+  std::array<Values, keys.size() + 1> values_{};
+  std::array<std::uint8_t, keys.size() + 1> counts_{};
+  std::array<Known, keys.size() + 1> known_;
 };
+
+namespace {
 
 std::optional<Packet> logged_dispatch(const LogFields& fields, Header logged) {
   using enum LogKey;
@@ -212,7 +240,7 @@ std::optional<Packet> logged_barrier_value(const LogFields& fields, Header logge
 
 } // namespace
 
-std::size_t find_packet(std::string_view text) {
+[[gnu::flatten]] std::size_t find_packet(std::string_view text) {
   std::size_t at = text.find(header_word);
   // An unknown label counts if it names a queue, so that a new kind of packet is reported, not dropped.
   constexpr std::size_t reach = 160;
@@ -225,11 +253,16 @@ std::size_t find_packet(std::string_view text) {
   return at;
 }
 
-std::optional<PacketLine> parse_packet(std::string_view text, std::size_t header) {
+PacketParser::PacketParser() : fields_(std::make_unique<LogFields>()) {}
+
+PacketParser::~PacketParser() = default;
+
+[[gnu::flatten]] std::optional<PacketLine> PacketParser::parse(std::string_view text, std::size_t header) {
   const std::optional<PacketLabel> label = label_before(text.substr(0, header));
   Cursor before{text.substr(0, header)};
   const auto queue = before.find("HWq=") ? before.hex() : std::nullopt;
-  const LogFields fields{text.substr(header)};
+  fields_->read(text.substr(header));
+  const LogFields& fields = *fields_;
   if (!label || !queue || !fields.has(LogKey::header)) {
     return std::nullopt;
   }

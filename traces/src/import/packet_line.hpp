@@ -3,6 +3,8 @@
 
 #include <aqlsim/core/trace.hpp>
 
+#include <memory>
+
 namespace aqlsim::trace {
 
 struct PacketLine {
@@ -18,7 +20,18 @@ struct PacketLine {
 /// Where the word "Header" of the first packet in `text` is, or npos.
 std::size_t find_packet(std::string_view text);
 
-/// Reads the packet that find_packet found at `header`. Empty if a field is missing or garbled.
-std::optional<PacketLine> parse_packet(std::string_view text, std::size_t header);
+class LogFields;
+
+class PacketParser {
+public:
+  PacketParser();
+  ~PacketParser();
+
+  /// Reads the packet that find_packet found at `header`. Empty if a field is missing or garbled.
+  std::optional<PacketLine> parse(std::string_view text, std::size_t header);
+
+private:
+  std::unique_ptr<LogFields> fields_;
+};
 
 } // namespace aqlsim::trace

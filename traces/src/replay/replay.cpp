@@ -57,7 +57,11 @@ public:
     }
     for (const Lane& lane : schedule_.lanes()) {
       if (lane.queue) {
-        result_.queues[lane.queue->value].stalled.value = lane.held.size();
+        QueueSummary& queue = result_.queues[lane.queue->value];
+        queue.stalled.value = lane.held.size();
+        if (const auto kernel = lane.ahead.kernel.kernel) {
+          queue.last_kernel = kernels_.at(kernel->value).substr(0, limits::reported_name);
+        }
       }
     }
     result_.external_signals = schedule_.external_signals();

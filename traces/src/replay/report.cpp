@@ -59,7 +59,8 @@ std::string list_queues(const std::vector<QueueSummary>& queues) {
                         processes ? fmt::format(", process {}", queue.process.value) : "",
                         counted(queue.packets.value, "packet"));
     text += queue.unseen.value != 0 ? fmt::format(", and {} that the trace skips", queue.unseen.value) : "";
-    text += queue.stalled.value != 0 ? fmt::format("; {} stalled\n", queue.stalled.value) : "\n";
+    text += queue.stalled.value != 0 ? fmt::format("; {} stalled", queue.stalled.value) : "";
+    text += queue.last_kernel.empty() ? "\n" : fmt::format("; last kernel {}\n", printable(queue.last_kernel));
   }
   return queues.size() > most_queues ? text + fmt::format("  and {} more\n", queues.size() - most_queues) : text;
 }
@@ -74,13 +75,13 @@ std::string to_string(NativeThreadId thread) {
 }
 
 std::string to_string(const TracedPacket& packet) {
-  constexpr std::size_t longest_name = 120;
+
   if (!packet.queue) {
     return "a copy";
   }
   const std::string_view what = packet.kernel.empty() ? name(packet.kind) : std::string_view{packet.kernel};
-  return fmt::format("queue {} packet {} ({}{})", packet.queue->value, packet.id.value, what.substr(0, longest_name),
-                     what.size() > longest_name ? "..." : "");
+  return fmt::format("queue {} packet {} ({}{})", packet.queue->value, packet.id.value,
+                     what.substr(0, limits::reported_name), what.size() > limits::reported_name ? "..." : "");
 }
 
 std::vector<Cause> causes_of(const Chain& chain) {
@@ -132,6 +133,8 @@ std::string ReplayResult::report() const {
   }
   if (source == Source::profile) {
     text += "  a profile shows no barriers or signals, so only the dispatches' sizes are checked\n";
+  } else if (verdict == Verdict::clean) {
+    text += "  under a correct writer, every packet is valid and can complete\n";
   }
   text += reason.empty() ? "" : fmt::format("  inconclusive: {}\n", printable(reason));
   text += finding ? '\n' + aqlsim::report(*finding) : "";

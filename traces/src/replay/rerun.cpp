@@ -56,6 +56,12 @@ struct Rerun::Submitter {
   }
 };
 
+Rerun::Rerun(Backend& backend, Writer writer, const RunOptions& options)
+    : backend_(&backend), writer_(writer), options_(options) {
+  // The model finds such a writer clean on every processor, whatever it submits.
+  options_.known_clean = writer.reservation == Reservation::ordered && writer.omit == OmittedFences{};
+}
+
 void Rerun::accept(const Record& record) {
   if (const auto* created = std::get_if<QueueCreated>(&record.body)) {
     traced_queues_.push_back(*created);

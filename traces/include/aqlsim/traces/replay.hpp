@@ -14,6 +14,8 @@ namespace limits {
 inline constexpr std::size_t held_packets = 131072;
 /// Signals that are above zero or awaited at one time.
 inline constexpr std::size_t live_signals = 131072;
+/// Bytes of a kernel's name in a report or a queue's summary.
+inline constexpr std::size_t reported_name = 200;
 } // namespace limits
 
 namespace trace {
@@ -73,6 +75,8 @@ struct QueueSummary {
   PacketCount unseen;
   /// Those that can never complete.
   PacketCount stalled;
+  /// Empty if it ran none, or the trace does not name it.
+  std::string last_kernel;
 };
 
 /// What the runtime said, or what is missing from the trace.

@@ -21,8 +21,7 @@ struct RerunResult {
 class Rerun final : public Observer {
 public:
   /// The backend must outlive it. What the backend throws comes out of the Replay.
-  Rerun(Backend& backend, Writer writer, const RunOptions& options)
-      : backend_(&backend), writer_(writer), options_(options) {}
+  Rerun(Backend& backend, Writer writer, const RunOptions& options);
 
   void accept(const Record& record) override;
   void completed(const Completion& completion) override;
