@@ -1,6 +1,8 @@
 #include "results.hpp"
 #include "trace_replay.hpp"
 
+#include <aqlsim/sim/account.hpp>
+#include <aqlsim/traces/timeline.hpp>
 #include <aqlsim/traces/witness_file.hpp>
 
 namespace aqlsim::cli {
@@ -20,7 +22,13 @@ ExitStatus run_replay(const ReplayArguments& arguments, const Console& console) 
     return arguments.trace.run(arguments.file, console);
   }
   arguments.trace.require_unused();
-  return replay_witness(load_witness(arguments.file), console);
+  const Witness witness = load_witness(arguments.file);
+  if (timeline) {
+    trace::TimelineFile file{*timeline};
+    trace::draw_witness(file.timeline(), account_of(witness), replay(witness).finding);
+    file.commit();
+  }
+  return replay_witness(witness, console);
 }
 
 } // namespace

@@ -18,3 +18,5 @@ endfunction()
 
 aqlsim_add_fuzzer(litmus aqlsim::sim)
 aqlsim_add_fuzzer(witness aqlsim::sim aqlsim::witness)
+aqlsim_add_fuzzer(trace aqlsim::traces)
+aqlsim_add_fuzzer(records aqlsim::traces)

@@ -1,6 +1,7 @@
 // Timelines for Perfetto (ui.perfetto.dev), in the JSON trace-event format, written as a stream.
 #pragma once
 
+#include <aqlsim/core/account.hpp>
 #include <aqlsim/core/files.hpp>
 #include <aqlsim/traces/recording.hpp>
 #include <aqlsim/traces/replay.hpp>
@@ -64,6 +65,10 @@ private:
   AtomicFile file_;
   Timeline timeline_{[this](std::string_view text) { file_.write(text); }};
 };
+
+/// Draws a witness's account, a step to a microsecond: producers, their buffers, queues and caches, with arrows
+/// from each store to where it lands and on to what reads it. The finding comes last.
+void draw_witness(Timeline& timeline, std::span<const Moment> account, const std::optional<Finding>& finding);
 
 /// Draws a Replay: threads with their submissions and waits, queues with their packets, and arrows from submission
 /// to packet and from setter to waiter. Only a profile says when kernels ran; other packets get a microsecond.
