@@ -1,0 +1,60 @@
+#include "advice_json.hpp"
+#include "results.hpp"
+#include "scenario_options.hpp"
+#include "search_options.hpp"
+
+#include <aqlsim/traces/catalogue.hpp>
+
+namespace aqlsim::cli {
+namespace {
+
+struct AdviseArguments {
+  ScenarioOptions scenario;
+  SearchOptions search;
+  bool no_fences = false;
+};
+
+Verdict advise_on(const std::string& subject, const Scenario& scenario, const AdviseArguments& arguments,
+                  const Console& console) {
+  const CheckOptions options = arguments.search.options(console, arguments.scenario.processors());
+  const Advice advice = advise(arguments.no_fences ? without_fences(scenario) : scenario, options);
+  console.print(text_of(subject, advice.checked, console) + '\n' + advice.report());
+  console.print_json(json_of(advice.checked).set("scenario", subject).set("advice", json_of(advice)));
+  return std::max(advice.checked.verdict(), advice.unfinished.empty() ? Verdict::clean : Verdict::inconclusive);
+}
+
+ExitStatus run_advise(const AdviseArguments& arguments, const Console& console) {
+  arguments.scenario.require_one();
+  if (const std::optional<Workload> workload = arguments.scenario.workload()) {
+    return exit_status(advise_on(flags_of(*workload), make_scenario(*workload), arguments, console));
+  }
+  if (!arguments.scenario.all()) {
+    const CatalogueEntry& entry = catalogue_entry(arguments.scenario.name());
+    return exit_status(advise_on(entry.name, entry.scenario(), arguments, console));
+  }
+  Verdict worst = Verdict::clean;
+  for (const CatalogueEntry& entry : catalogue()) {
+    if (interrupt_flag()) {
+      return exit_status(std::max(worst, Verdict::inconclusive));
+    }
+    worst = std::max(worst, advise_on(entry.name, entry.scenario(), arguments, console));
+    console.print("\n");
+  }
+  return exit_status(worst);
+}
+
+} // namespace
+
+void add_advise_command(CommandLine& line) {
+  const auto arguments = std::make_shared<AdviseArguments>();
+  const Command command = line.add("advise", "Say which fences a scenario lacks, or which it can spare",
+                                   [arguments](const Console& console) { return run_advise(*arguments, console); });
+  arguments->scenario.declare(command);
+  command.flag("--no-fences", arguments->no_fences, "Drop every fence first, and so work them out afresh");
+  arguments->search.declare_budgets(command);
+  command.examples("  aqlsim advise --writer nt --omit body-fence\n"
+                   "  aqlsim advise --writer movdir64b --kernargs --reserve ordered --no-fences\n"
+                   "  aqlsim advise epoch-needless-acquire");
+}
+
+} // namespace aqlsim::cli

@@ -1,0 +1,198 @@
+#include "advice/menu.hpp"
+
+#include "advice/rewrite.hpp"
+
+#include <algorithm>
+
+namespace aqlsim::sim {
+namespace {
+
+using std::chrono::nanoseconds;
+
+/// The two narrower ones order nothing that program order does not.
+constexpr std::array useful_scopes{Scope::workgroup, Scope::agent, Scope::system};
+
+nanoseconds price_of(EventKind kind, Scope scope) {
+  const int wide = scope < Scope::workgroup ? 0 : static_cast<int>(scope) - 1;
+  return nanoseconds{kind == EventKind::sfence            ? 50
+                     : kind == EventKind::mfence          ? 80
+                     : kind == EventKind::wait_for_memory ? 60
+                                                          : 100 * wide * wide + (kind == EventKind::load ? 900 : 0)};
+}
+
+/// All visits to one instruction, under the first point that has it.
+struct Visited {
+  Point point;
+  Circumstances circumstances;
+  std::int64_t visits = 0;
+};
+
+std::map<std::size_t, Visited> instructions_in(const Survey& survey) {
+  std::map<std::size_t, Visited> found;
+  for (std::size_t index = 0; index < survey.points().size(); ++index) {
+    const SurveyedPoint& surveyed = survey.points()[index];
+    if (!surveyed.at) {
+      continue;
+    }
+    const Point point{surveyed.at, is_told_by_predecessor(*surveyed.at) ? surveyed.after : std::nullopt};
+    auto entry = std::ranges::find(found, point, [](const auto& known) { return known.second.point; });
+    if (entry == found.end()) {
+      entry = found.emplace(index, Visited{point, surveyed.circumstances}).first;
+    }
+    Visited& visited = entry->second;
+    visited.visits += static_cast<std::int64_t>(surveyed.visits_per_run());
+    visited.circumstances.acquire = std::min(visited.circumstances.acquire, surveyed.circumstances.acquire);
+    visited.circumstances.release = std::min(visited.circumstances.release, surveyed.circumstances.release);
+  }
+  return found;
+}
+
+unsigned rung_of(EventKind kind, Scope scope) { return kind == EventKind::mfence ? 1 : static_cast<unsigned>(scope); }
+
+void offer_fences(Menu& menu, std::size_t index, const SurveyedPoint& point) {
+  const auto offer = [&](Ladder ladder, EventKind kind, Scope scope = {}) {
+    menu.choices[{index, ladder, rung_of(kind, scope)}] = {{ChangeKind::add, point.at, point.after, kind, scope},
+                                                           price_of(kind, scope) *
+                                                               static_cast<std::int64_t>(point.visits_per_run())};
+  };
+  const Circumstances& seen = point.circumstances;
+  if (!seen.in_kernel) {
+    if (seen.unfenced_store && is_store(point.at->kind)) {
+      offer(Ladder::host_fence, EventKind::sfence);
+    }
+    if (seen.undrained_store) {
+      offer(Ladder::host_fence, EventKind::mfence);
+    }
+    if (seen.device_store) {
+      offer(Ladder::read_back, EventKind::load);
+    }
+    return;
+  }
+  if (point.at && point.after) {
+    offer(Ladder::wait, EventKind::wait_for_memory);
+  }
+  for (const Scope scope : useful_scopes) {
+    if (point.after) {
+      offer(Ladder::release, EventKind::release, scope);
+    }
+    if (point.at) {
+      offer(Ladder::acquire, EventKind::acquire, scope);
+    }
+  }
+}
+
+void offer_wider_scopes(Menu& menu, std::size_t index, const Visited& visited) {
+  const Instruction& at = *visited.point.at;
+  const auto offer = [&](Ladder ladder, ChangeKind change, EventKind priced_as, Scope from) {
+    for (const Scope scope : useful_scopes) {
+      if (scope > from && (change == ChangeKind::replace || scope >= Scope::agent)) {
+        menu.choices[{index, ladder, rung_of(at.kind, scope)}] = {
+            {change, at, visited.point.after, at.kind, scope},
+            (price_of(priced_as, scope) - price_of(priced_as, from)) * visited.visits};
+      }
+    }
+  };
+  if (at.publishes) {
+    offer(Ladder::packet_acquire, ChangeKind::packet_acquire, EventKind::acquire,
+          scope_of(visited.circumstances.acquire));
+    offer(Ladder::packet_release, ChangeKind::packet_release, EventKind::release,
+          scope_of(visited.circumstances.release));
+  } else if (visited.circumstances.in_kernel &&
+             (is_access(at.kind) || at.kind == EventKind::acquire || at.kind == EventKind::release)) {
+    offer(Ladder::own_scope, ChangeKind::replace, at.kind, at.scope);
+  }
+}
+
+void offer_restoration(Menu& menu, std::size_t index, const Visited& visited, Ladder ladder, EventKind kind,
+                       Scope scope) {
+  menu.choices[{index, ladder, rung_of(kind, scope)}] = {
+      {ChangeKind::replace, visited.point.at, visited.point.after, kind, scope},
+      price_of(kind, scope) * visited.visits};
+}
+
+/// Those that no stronger one in the selection makes idle.
+Selection strongest_of(const Selection& selection) {
+  Selection strongest;
+  for (auto id = selection.rbegin(); id != selection.rend(); ++id) {
+    if (strongest.empty() || !strongest.begin()->shares_ladder(*id)) {
+      strongest.insert(*id);
+    }
+  }
+  return strongest;
+}
+
+} // namespace
+
+bool changes_nothing(const FenceChange& change) {
+  return change.kind == ChangeKind::replace && change.event == change.at->kind && change.scope == change.at->scope;
+}
+
+Changes Menu::changes_for(const Selection& selection) const {
+  std::map<std::size_t, Changes> by_point;
+  for (const ChoiceId& id : strongest_of(selection)) {
+    by_point[id.point].push_back(choices.at(id).change);
+  }
+  for (const auto& [point, removal] : removals) {
+    by_point.try_emplace(point, Changes{removal.change});
+  }
+  Changes changes;
+  for (const auto& [point, here] : by_point) {
+    if (std::ranges::none_of(here, changes_nothing)) {
+      changes.insert(changes.end(), here.begin(), here.end());
+    }
+  }
+  return changes;
+}
+
+nanoseconds Menu::cost_of(const Selection& selection) const {
+  nanoseconds total{};
+  for (const ChoiceId& id : strongest_of(selection)) {
+    total += choices.at(id).cost;
+  }
+  for (const auto& [point, removal] : removals) {
+    total += removal.cost;
+  }
+  return total;
+}
+
+Menu additions(const Survey& survey, const Layout& layout) {
+  Menu menu;
+  for (std::size_t index = 0; index < survey.points().size(); ++index) {
+    if (const SurveyedPoint& point = survey.points()[index]; !point.at || !is_fence(point.at->kind)) {
+      offer_fences(menu, index, point);
+    }
+  }
+  if (!layout.kernels.empty()) {
+    for (const auto& [index, visited] : instructions_in(survey)) {
+      offer_wider_scopes(menu, index, visited);
+    }
+  }
+  return menu;
+}
+
+Menu restorations(const Survey& survey) {
+  Menu menu;
+  for (const auto& [index, visited] : instructions_in(survey)) {
+    const Instruction& at = *visited.point.at;
+    if (!is_fence(at.kind) && at.space != Space::hdp_flush) {
+      continue;
+    }
+    menu.removals[index] = {{ChangeKind::remove, at, visited.point.after, at.kind, at.scope},
+                            -price_of(at.kind, at.scope) * visited.visits};
+    offer_restoration(menu, index, visited, Ladder::own_scope, at.kind, at.scope);
+    if (at.kind == EventKind::mfence) {
+      offer_restoration(menu, index, visited, Ladder::own_scope, EventKind::sfence, {});
+    }
+    if (at.kind == EventKind::release && at.scope >= Scope::agent) {
+      offer_restoration(menu, index, visited, Ladder::wait, EventKind::wait_for_memory, {});
+    }
+    for (const Scope scope : useful_scopes) {
+      if (scope < at.scope) {
+        offer_restoration(menu, index, visited, Ladder::own_scope, at.kind, scope);
+      }
+    }
+  }
+  return menu;
+}
+
+} // namespace aqlsim::sim

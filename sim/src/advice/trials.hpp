@@ -1,0 +1,47 @@
+// Checks changed forms of one scenario, each once, within one budget.
+#pragma once
+
+#include "advice/survey.hpp"
+
+#include <deque>
+#include <stdexcept>
+
+namespace aqlsim::sim {
+
+using Changes = std::vector<FenceChange>;
+
+/// Ends the advice where it stands. The message says why.
+class AdviceStopped : public std::runtime_error {
+public:
+  using std::runtime_error::runtime_error;
+};
+
+class Trials {
+public:
+  /// Checks the scenario as it is; the budget starts after that. The arguments must outlive this.
+  Trials(const Scenario& scenario, const CheckOptions& options, TextPool texts);
+
+  [[nodiscard]] const CheckResult& unchanged() const { return unchanged_; }
+  [[nodiscard]] const Survey& survey() const { return survey_; }
+  [[nodiscard]] RunCount count() const { return count_; }
+
+  /// Inconclusive if it takes longer than `patience`. Throws AdviceStopped.
+  ProcessorResult run(const Changes& changes, Processor processor,
+                      std::chrono::milliseconds patience = std::chrono::milliseconds::max());
+  /// As far as the first row that is not clean.
+  CheckResult run(const Changes& changes, std::span<const Processor> processors);
+
+  /// What is left of the budget. Throws AdviceStopped if that is nothing.
+  std::chrono::milliseconds require_time() const;
+
+private:
+  const Scenario* scenario_;
+  const CheckOptions* options_;
+  Survey survey_;
+  CheckResult unchanged_;
+  std::chrono::steady_clock::time_point start_;
+  std::deque<std::pair<Changes, ProcessorResult>> known_;
+  RunCount count_;
+};
+
+} // namespace aqlsim::sim
