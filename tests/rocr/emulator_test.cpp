@@ -14,7 +14,7 @@ namespace {
 Ran run_emulated(const std::string& program, const std::string& arguments, const Environment& environment) {
   std::string command = "ulimit -c 0; env";
   for (const auto& [variable, value] : environment) {
-    command += " " + shell_word(variable + "=" + value);
+    command.append(" ").append(variable).append("=").append(shell_word(value));
   }
   return Scratch{}.run(command + " " + shell_word(program_named(program)) + " " + arguments + "; exit $?");
 }
