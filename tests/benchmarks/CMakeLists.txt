@@ -11,6 +11,7 @@ function(aqlsim_add_benchmark name)
 endfunction()
 
 aqlsim_add_benchmark(writers aqlsim::core Threads::Threads)
+aqlsim_add_benchmark(traces aqlsim::traces)
 if(TARGET aqlsim_hw AND TARGET aqlsim_sim)
   aqlsim_add_benchmark(steering aqlsim::hw aqlsim::sim aqlsim::traces)
 endif()

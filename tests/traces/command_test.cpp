@@ -26,7 +26,7 @@ std::set<std::string> arrows_in(const std::string& timeline) {
   for (const json& event : events) {
     const int track = event.at("tid");
     if (event.at("name") == "thread_name") {
-      tracks[track] = event.at("args").at("name");
+      tracks[track] = split(event.at("args").at("name").get<std::string>(), ",").front();
     } else if (event.at("ph") == "X") {
       CHECK(event.at("ts").get<double>() >= ends[track] - 1e-4);
       ends[track] = event.at("ts").get<double>() + event.at("dur").get<double>();

@@ -57,9 +57,9 @@ TEST_CASE("a packet that waits for itself or for one behind it is a deadlock") {
 }
 
 TEST_CASE("a signal from outside the trace is external") {
-  const ReplayResult result =
-      replay_bytes(barrier_line(1, signal_a) + dispatch_line(1, signal_b) + wait_line(signal_b));
+  const ReplayResult result = replay_bytes(barrier_line(1, signal_a) + dispatch_line(1, signal_b));
   CHECK(result.verdict == Verdict::clean);
+  CHECK(replay_bytes(dispatch_line(1) + wait_line(signal_b)).verdict == Verdict::clean);
   CHECK(result.external_signals == 1);
   REQUIRE(result.chains.size() == 1);
   CHECK(result.chains.front().end == ChainEnd::external);
@@ -73,6 +73,8 @@ TEST_CASE("a log that shows progress past a barrier has no deadlock there") {
   const std::string start = barrier_line(1, signal_a, {}, ", rptr=7, wptr=7");
   const std::string stuck = start + dispatch_line(1, signal_a, ", rptr=7, wptr=8");
   CHECK(is_deadlock(replay_bytes(stuck)));
+  // ROCm 6.2 and 6.3 print no indices for a barrier.
+  CHECK(is_deadlock(replay_bytes(barrier_line(1, signal_a) + stuck.substr(start.size()))));
   CHECK(is_deadlock(replay_bytes(stuck + wait_line(signal_a) + wait_line(signal_a) + log_line("elsewhere", 2))));
   for (const std::string& log : {start + dispatch_line(1, signal_a, ", rptr=8, wptr=8"),
                                  stuck + wait_line(signal_a) + log_line("hipDeviceSynchronize: Returned hipSuccess"),
@@ -100,7 +102,8 @@ TEST_CASE("a log that ends in a wait says what the wait is behind") {
   const std::string log = log_line("ShaderName : spin") + dispatch_line(1) + barrier_line(1, {}, signal_a) +
                           barrier_line(2, signal_a) + barrier_line(2, {}, signal_b) + wait_line(signal_b);
   const ReplayResult result = replay_bytes(log);
-  CHECK(result.verdict == Verdict::clean);
+  CHECK(result.verdict == Verdict::inconclusive);
+  CHECK(replay_bytes(log + log_line("done")).verdict == Verdict::clean);
   REQUIRE(result.chains.size() == 1);
   CHECK(result.chains.front().end == ChainEnd::running);
   CHECK(result.chains.front().waits.back().after->kernel == "spin");
@@ -120,7 +123,8 @@ TEST_CASE("a signal that nothing sets is a deadlock once no thread can set it") 
   CHECK(is_deadlock(Traced{stalled}.add(SignalSeen{signal_b, 1}).add(Ended{}).replayed()));
   CHECK(Traced{stalled}.wait(signal_b).on_thread(2).store(signal_c, 1).replayed().verdict == Verdict::inconclusive);
   CHECK(Traced{stalled}.add(Gap{"lost"}).wait(signal_b).replayed().verdict == Verdict::inconclusive);
-  CHECK(Traced{stalled}.store(signal_a, 0).wait(signal_b).replayed().verdict == Verdict::clean);
+  CHECK(Traced{stalled}.store(signal_a, 0).wait(signal_b).add(SignalSeen{signal_b, 0}).replayed().verdict ==
+        Verdict::clean);
   // A kernel may set it, and then the trace shows only the effect.
   CHECK(Traced{stalled}.add(SignalSeen{signal_b, 0}).add(Ended{}).replayed().verdict == Verdict::clean);
   CHECK(Traced{stalled}.submit(first_queue, dispatch(), PacketId{1}).add(Ended{}).replayed().verdict == Verdict::clean);
@@ -130,7 +134,12 @@ TEST_CASE("a thread that waits for a signal that no packet sets is not clean") {
   Traced trace;
   trace.create(signal_a);
   CHECK(Traced{trace}.submit(first_queue, dispatch()).wait(signal_a).replayed().verdict == Verdict::inconclusive);
-  CHECK(Traced{trace}.submit(first_queue, dispatch(signal_a)).wait(signal_a).replayed().verdict == Verdict::clean);
+  CHECK(Traced{trace}
+            .submit(first_queue, dispatch(signal_a))
+            .wait(signal_a)
+            .add(SignalSeen{signal_a, 0})
+            .replayed()
+            .verdict == Verdict::clean);
   CHECK(Traced{trace}.submit(first_queue, dispatch()).on_thread(2).wait(signal_a).replayed().verdict == Verdict::clean);
 }
 

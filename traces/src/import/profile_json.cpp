@@ -7,10 +7,20 @@
 #include <aqlsim/traces/trace_file.hpp>
 
 #include <fmt/core.h>
-#include <rapidjson/error/en.h>
-#include <rapidjson/reader.h>
 
 #include <algorithm>
+#include <utility>
+
+// Its stack adds an offset to a null pointer to find that it is empty, which clang's sanitizer reports.
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((no_sanitize("pointer-overflow"))), apply_to = function)
+#endif
+#include <rapidjson/internal/stack.h>
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
+#include <rapidjson/error/en.h>
+#include <rapidjson/reader.h>
 
 namespace aqlsim::trace {
 namespace {
@@ -153,6 +163,12 @@ private:
     bool array;
   };
 
+  /// A file lists every kernel that was loaded; only those that ran become part of the trace.
+  struct Symbol {
+    std::string name;
+    std::optional<KernelId> kernel;
+  };
+
   bool open(bool array) {
     stream_->end_token();
     if (levels_.size() > limits::json_depth) {
@@ -173,16 +189,17 @@ private:
 
   void close(JsonPlace place) {
     if (place == JsonPlace::symbol && !name_.empty()) {
-      symbols_[symbol_] = rows_.kernel(name_);
-      if (symbols_.size() > limits::trace_kernels) {
-        throw InputError(fmt::format("a trace may name {} kernels", limits::trace_kernels));
+      symbols_[symbol_] = {name_};
+      symbol_bytes_.value += name_.size();
+      if (symbols_.size() > limits::trace_kernels || symbol_bytes_ > limits::profile_symbols) {
+        throw InputError(fmt::format("a process may list {} kernels, with {} bytes of names", limits::trace_kernels,
+                                     limits::profile_symbols.value));
       }
     } else if (place == JsonPlace::dispatch) {
       if (!has_info_) {
         throw InputError("a kernel_dispatch record has no dispatch_info");
       }
-      const auto symbol = symbols_.find(symbol_);
-      row_.kernel = symbol != symbols_.end() ? symbol->second : rows_.kernel(fmt::format("kernel {}", symbol_));
+      row_.kernel = kernel_of_symbol();
       row_.process = process_;
       rows_.add(row_);
     } else if (place == JsonPlace::process) {
@@ -190,9 +207,22 @@ private:
     }
   }
 
+  KernelId kernel_of_symbol() {
+    const auto listed = symbols_.find(symbol_);
+    if (listed == symbols_.end()) {
+      return rows_.kernel(fmt::format("kernel {}", symbol_));
+    }
+    auto& [name, kernel] = listed->second;
+    if (!kernel) {
+      kernel = rows_.kernel(std::exchange(name, {}));
+    }
+    return *kernel;
+  }
+
   void end_process() {
     rows_.flush();
     symbols_.clear();
+    symbol_bytes_ = {};
     process_ = 0;
   }
 
@@ -234,7 +264,8 @@ private:
   std::uint64_t process_ = 0;
   std::uint64_t symbol_ = 0;
   std::string name_;
-  std::unordered_map<std::uint64_t, KernelId> symbols_;
+  std::unordered_map<std::uint64_t, Symbol> symbols_;
+  Bytes symbol_bytes_;
 };
 
 } // namespace

@@ -59,9 +59,7 @@ public:
       if (lane.queue) {
         QueueSummary& queue = result_.queues[lane.queue->value];
         queue.stalled.value = lane.held.size();
-        if (const auto kernel = lane.ahead.kernel.kernel) {
-          queue.last_kernel = kernels_.at(kernel->value).substr(0, limits::reported_name);
-        }
+        queue.last_kernel = name_of(lane.ahead.kernel.kernel);
       }
     }
     result_.external_signals = schedule_.external_signals();
@@ -79,7 +77,9 @@ private:
     result_.queues.push_back({origin.process, created});
     next_ids_.emplace_back();
   }
-  void on(const Origin&, const KernelNamed& named) { kernels_.emplace_back(named.name); }
+  void on(const Origin&, const KernelNamed& named) {
+    kernels_.emplace_back(named.name.substr(0, limits::reported_name));
+  }
   void on(const Origin& origin, const Submitted& submitted) {
     const PacketKind kind = kind_of(submitted.packet);
     ++result_.packets[static_cast<std::size_t>(kind)].value;
@@ -142,11 +142,11 @@ private:
 
   void count_ids(const Submitted& submitted) {
     QueueSummary& queue = result_.queues.at(submitted.queue.value);
-    PacketId& next = next_ids_[submitted.queue.value];
-    if (submitted.id < next) { // printed out of turn
+    std::optional<PacketId>& next = next_ids_[submitted.queue.value];
+    if (next && submitted.id < *next) { // printed out of turn
       queue.unseen.value -= queue.unseen.value != 0 ? 1 : 0;
-    } else {
-      queue.unseen.value += queue.packets.value != 0 ? submitted.id.value - next.value : 0;
+    } else if (next || submitted.read_index) { // until a read index comes, a log's ids are only a count
+      queue.unseen.value += submitted.id.value - next.value_or(submitted.id).value;
       next = submitted.id + PacketCount{1};
     }
     ++queue.packets.value;
@@ -228,6 +228,8 @@ private:
     });
   }
 
+  static bool waits_for_packet(const Chain& chain) { return !chain.waits.front().packet && chain.waits.front().setter; }
+
   void judge(bool reused) {
     std::string& reason = result_.reason;
     if (reused) {
@@ -253,6 +255,9 @@ private:
       reason = fmt::format("more than {} packets were held behind barriers at one time", limits::held_packets);
     } else if (thread_waits_for_nothing()) {
       reason = "a thread waits for a signal that no packet sets; only a kernel or another thread could";
+    } else if (const auto open = std::ranges::find_if(result_.chains, waits_for_packet); open != result_.chains.end()) {
+      reason = fmt::format("the trace ends while a thread waits for {}; a hang there would look the same",
+                           to_string(*open->waits.front().setter));
     }
     if (result_.finding) {
       reason.clear();
@@ -264,7 +269,7 @@ private:
   Schedule schedule_;
   ReplayResult result_;
   std::vector<std::string> kernels_;
-  std::vector<PacketId> next_ids_;
+  std::vector<std::optional<PacketId>> next_ids_;
   std::map<Actor, ThreadWait> waiting_;
   std::set<Actor> active_;
   std::optional<Actor> last_active_;

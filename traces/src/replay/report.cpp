@@ -14,6 +14,11 @@ std::string counted(std::uint64_t count, std::string_view one, std::string_view 
                         : fmt::format("{} {}", count, many);
 }
 
+std::string shortened(std::string_view kernel) {
+  constexpr std::size_t longest = 120;
+  return fmt::format("{}{}", kernel.substr(0, longest), kernel.size() > longest ? "..." : "");
+}
+
 std::string at_line(LineNumber line) { return line.value != 0 ? fmt::format("line {}", line.value) : ""; }
 
 std::string what_it_awaits(const Wait& wait) {
@@ -60,7 +65,8 @@ std::string list_queues(const std::vector<QueueSummary>& queues) {
                         counted(queue.packets.value, "packet"));
     text += queue.unseen.value != 0 ? fmt::format(", and {} that the trace skips", queue.unseen.value) : "";
     text += queue.stalled.value != 0 ? fmt::format("; {} stalled", queue.stalled.value) : "";
-    text += queue.last_kernel.empty() ? "\n" : fmt::format("; last kernel {}\n", printable(queue.last_kernel));
+    text +=
+        queue.last_kernel.empty() ? "\n" : fmt::format("; last kernel {}\n", printable(shortened(queue.last_kernel)));
   }
   return queues.size() > most_queues ? text + fmt::format("  and {} more\n", queues.size() - most_queues) : text;
 }
@@ -80,8 +86,7 @@ std::string to_string(const TracedPacket& packet) {
     return "a copy";
   }
   const std::string_view what = packet.kernel.empty() ? name(packet.kind) : std::string_view{packet.kernel};
-  return fmt::format("queue {} packet {} ({}{})", packet.queue->value, packet.id.value,
-                     what.substr(0, limits::reported_name), what.size() > limits::reported_name ? "..." : "");
+  return fmt::format("queue {} packet {} ({})", packet.queue->value, packet.id.value, shortened(what));
 }
 
 std::vector<Cause> causes_of(const Chain& chain) {

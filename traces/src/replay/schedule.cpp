@@ -33,7 +33,9 @@ void Schedule::submit(const Origin& origin, const Submitted& submitted) {
   Lane& lane = lanes_[index.value];
   if (submitted.read_index) {
     lane.read_index = *submitted.read_index;
-    while (!lane.held.empty() && lane.held.front().submitted.id < lane.read_index) {
+    // Some logs print no id for a barrier, so the one that it was given may be too low.
+    while (!lane.held.empty() && lane.held.front().submitted.id < lane.read_index &&
+           submitted.id < lane.read_index + PacketCount{lane.held.size()}) {
       catch_up(index, lane.held.front().serial);
     }
   }
@@ -217,7 +219,7 @@ void Schedule::block(LaneIndex index) {
       std::erase_if(waiters,
                     [this](const auto& waiter) { return !is_held({.serial = waiter.second, .lane = waiter.first}); });
     }
-    if (is_unmet(packet, dependency)) {
+    if (is_unmet(packet, dependency) && (waiters.empty() || waiters.back().second != packet.serial)) {
       waiters.emplace_back(index, packet.serial);
     }
   }

@@ -23,7 +23,8 @@ Track Timeline::track(std::string_view group, std::string_view name) {
   if (added) {
     label("process_name", group);
   }
-  label("thread_name", name);
+  // Viewers print the id after the name.
+  label("thread_name", fmt::format("{}, track", name));
   return track;
 }
 

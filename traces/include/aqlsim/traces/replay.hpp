@@ -14,8 +14,8 @@ namespace limits {
 inline constexpr std::size_t held_packets = 131072;
 /// Signals that are above zero or awaited at one time.
 inline constexpr std::size_t live_signals = 131072;
-/// Bytes of a kernel's name in a report or a queue's summary.
-inline constexpr std::size_t reported_name = 200;
+/// Bytes of a kernel's name in a result.
+inline constexpr std::size_t reported_name = 1024;
 } // namespace limits
 
 namespace trace {

@@ -16,6 +16,8 @@ inline constexpr Bytes compression_window{std::uint64_t{128} << 20U};
 inline constexpr std::size_t trace_threads = 65536;
 /// How many rows from its place in dispatch order a profile's row is still put there.
 inline constexpr std::size_t profile_disorder = 65536;
+/// The names of all kernels that one process of a JSON profile loaded.
+inline constexpr Bytes profile_symbols{std::uint64_t{48} << 20U};
 inline constexpr std::size_t json_depth = 64;
 } // namespace limits
 
