@@ -15,6 +15,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// The table is quick, so a bug that it misses at first gets this many times as long.
+constexpr unsigned longer_look = 5;
+
 struct ValidateArguments {
   ScenarioOptions scenario;
   BackendKind backend = BackendKind::host;
@@ -77,8 +80,8 @@ public:
   Validator(const ValidateArguments& arguments, const Console& console)
       : arguments_(arguments), console_(console), options_(arguments.run) {
     const bool all = arguments.scenario.all();
-    options_.runs = arguments.runs.value_or(all ? RunCount{50'000} : RunCount{1'000'000});
-    options_.deadline = arguments.deadline.value_or(arguments.runs ? 24h : all ? 500ms : 3s);
+    options_.runs = arguments.runs.value_or(all ? RunCount{20'000} : RunCount{1'000'000});
+    options_.deadline = arguments.deadline.value_or(arguments.runs ? 24h : all ? 200ms : 3s);
     options_.cancel = &interrupt_flag();
     if (options_.runs.value == 0) {
       throw InputError("--runs must be at least 1");
@@ -198,6 +201,11 @@ private:
     if (row.validation.model.finding && !row.validation.hardware.finding && !row.validation.refusal) {
       const std::optional<Scenario> ordinary = without_write_combining(scenario);
       row.needs_write_combining = ordinary && SimBackend{}.run(*ordinary, search).verdict == Verdict::clean;
+      if (!row.needs_write_combining && arguments_.scenario.all() && !arguments_.runs && !arguments_.deadline) {
+        options.runs.value *= longer_look;
+        options.deadline *= longer_look;
+        row.validation = validate(scenario, std::move(row.validation.model), hardware, options);
+      }
     }
     return row;
   }
@@ -256,7 +264,7 @@ void add_validate_command(CommandLine& line) {
   command.flag("--emulate", arguments->backend_options.emulate,
                "Run HIP or ROCr on the emulated driver, without a GPU");
   command.option("--runs", arguments->runs, "Repeat each scenario this often, however long that takes");
-  command.option("--deadline", arguments->deadline, "Hardware time for each scenario (default 3, or 0.5 with --all)");
+  command.option("--deadline", arguments->deadline, "Hardware time for each scenario (default 3, or 0.2 with --all)");
   command.option("--time-budget", arguments->model_budget, "The model's time for each scenario (default 10)");
   command.option("--seed", arguments->run.seed, "For the steering's choices (default 1)");
   command.flag("--blind", arguments->run.blind, "Only repeat, without steering");

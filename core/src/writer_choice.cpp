@@ -34,7 +34,7 @@ WriterChoice automatic_writer() {
 
 void require_runnable(WriterKind kind) {
   if (kind == WriterKind::movdir64b && !cpu_has_movdir64b()) {
-    throw Unavailable("this CPU has no MOVDIR64B; the simulator can still check that writer");
+    throw Unavailable("this CPU has no MOVDIR64B");
   }
 }
 

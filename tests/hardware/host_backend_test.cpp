@@ -117,6 +117,16 @@ TEST_CASE("a thread's exception reaches the caller, whose CPUs are as they were"
   CHECK_FALSE(has_one_cpu());
 }
 
+TEST_CASE("a noexcept thread may fail, wait for good or lack an instruction") {
+  HostBackend host;
+  const auto failing = [](auto& port, Address) noexcept { port.require(false, "this"); };
+  const auto waiting = [](auto& port, Address on) noexcept { port.wait(on, equal_to(1)); };
+  const auto direct = [](auto& port, Address to) noexcept { port.store_direct(to, Packet{}); };
+  CHECK(shows(host, with_one_thread(failing), FindingKind::assertion_failed));
+  CHECK(shows(host, with_one_thread(waiting), FindingKind::deadlock));
+  CHECK(host_refusal(with_one_thread(direct)).empty() == cpu_has_movdir64b());
+}
+
 TEST_CASE("hardware contradicts the model only where the model is clean") {
   BrokenHardware hardware;
   const auto contradicts = [&hardware](Verdict model) {

@@ -16,11 +16,11 @@ inline bool has_one_cpu() {
 inline bool shows(Backend& backend, const Scenario& scenario, FindingKind kind, RunOptions options = {}) {
   const auto give_up = std::chrono::steady_clock::now() + std::chrono::seconds{30};
   options.only_finding = kind;
-  for (options.runs.value = 256; std::chrono::steady_clock::now() < give_up; ++options.seed.value) {
+  for (options.runs.value = 32; std::chrono::steady_clock::now() < give_up; ++options.seed.value) {
     if (backend.run(scenario, options).verdict == Verdict::violation) {
       return true;
     }
-    options.runs.value += options.runs.value / 4;
+    options.runs.value += options.runs.value / 2;
   }
   return false;
 }

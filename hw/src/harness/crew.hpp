@@ -64,7 +64,7 @@ public:
   CrewState poll();
   /// Call it after writing anything that a thread may be waiting for.
   void disturb();
-  /// Ends the run, unwinding threads that have not ended.
+  /// Ends the run, dropping threads that have not ended.
   void stop();
 
   /// When failed, after `stop`. Rethrows what a thread threw: Unavailable for a MOVDIR64B that this CPU lacks.

@@ -1,19 +1,16 @@
 #include "harness/player.hpp"
 
+#include <aqlsim/core/error.hpp>
 #include <aqlsim/core/writer_choice.hpp>
 
-#include <boost/context/protected_fixedsize_stack.hpp>
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace aqlsim {
 namespace {
 
-/// Unwinds a thread's body. It is no std::exception, so that the body's own handlers let it pass.
-struct ThreadStopped {};
-
-constexpr std::size_t fiber_stack_size = std::size_t{1} << 20U;
 /// A prime, so that the samples of a loop over several addresses soon repeat.
 constexpr std::uint32_t reads_per_sample = 251;
 constexpr std::size_t most_samples = 64;
@@ -24,15 +21,7 @@ constexpr std::uint64_t ticks_per_turn = 1U << 16U;
 
 Player::Player(std::string thread, const std::function<void(HardwarePort&)>& body, const Bindings& bindings,
                const MemoryMap& memory)
-    : HardwarePort(bindings), name_(std::move(thread)), body_(&body), memory_(&memory),
-      fiber_(std::allocator_arg, boost::context::protected_fixedsize_stack{fiber_stack_size},
-             [this](boost::context::fiber&& caller) -> boost::context::fiber {
-               caller_ = std::move(caller);
-               for (;;) {
-                 play();
-                 caller_ = std::move(caller_).resume();
-               }
-             }) {
+    : HardwarePort(bindings), name_(std::move(thread)), body_(&body), memory_(&memory) {
   has_movdir64b_ = cpu_has_movdir64b();
 }
 
@@ -43,9 +32,9 @@ void Player::begin_run() {
   ticking_.store(true, std::memory_order_relaxed);
   interrupted_.store(false, std::memory_order_relaxed);
   reads_left_ = reads_per_sample;
-  state_ = State::running;
-  started_ = false;
-  stopping_ = false;
+  if (std::exchange(state_, State::running) != State::finished) {
+    fiber_.restart([this] { play(); });
+  }
   next_stall_ = 0;
   sampled_.clear();
   rings_.clear();
@@ -63,33 +52,28 @@ void Player::begin_run() {
 }
 
 void Player::play() {
-  started_ = true;
-  try {
-    on_tick();
-    (*body_)(*this);
-    state_ = State::finished;
-  } catch (const ThreadStopped&) {
-    state_ = stopping_ ? State::stopped : State::failed;
-  } catch (...) {
-    thrown_ = std::current_exception();
-    state_ = State::failed;
+  for (;;) {
+    try {
+      on_tick();
+      (*body_)(*this);
+    } catch (...) {
+      thrown_ = std::current_exception();
+    }
+    give_way(thrown_ ? State::failed : State::finished);
   }
-  length_ = length_.value_or(next_tick_);
 }
 
 bool Player::resume() {
   wrote_ = false;
-  fiber_ = std::move(fiber_).resume();
+  fiber_.resume();
   // Whatever runs next on this core would read this thread's pending stores before any other core could.
   NativePort::mfence();
   return wrote_ || (state_ != State::waiting && state_ != State::spinning);
 }
 
 void Player::stop() {
-  stopping_ = true;
-  while (started_ && !ended()) {
-    resume();
-  }
+  state_ = ended() ? state_ : State::stopped;
+  length_ = length_.value_or(next_tick_);
 }
 
 void Player::give_way(State state) {
@@ -97,10 +81,7 @@ void Player::give_way(State state) {
     sampled_.clear();
   }
   state_ = state;
-  caller_ = std::move(caller_).resume();
-  if (stopping_) {
-    throw ThreadStopped{};
-  }
+  fiber_.suspend();
 }
 
 void Player::fail(std::optional<FindingKind> kind, const char* what, Address at, Site site) {
@@ -108,7 +89,7 @@ void Player::fail(std::optional<FindingKind> kind, const char* what, Address at,
   assertion_ = what;
   address_ = at;
   site_ = site;
-  throw ThreadStopped{};
+  give_way(State::failed);
 }
 
 void Player::on_unusual(Address at, Bytes size, Site site) {
@@ -183,7 +164,11 @@ void Player::on_waiting(Address on, Site site) {
 void Player::on_failed(const char* what, Site site) { fail(FindingKind::assertion_failed, what, {}, site); }
 
 void Player::on_impossible_direct_store(Address to, Site site) {
-  require_runnable(WriterKind::movdir64b);
+  try {
+    require_runnable(WriterKind::movdir64b);
+  } catch (const Unavailable&) {
+    thrown_ = std::current_exception(); // the body may be noexcept
+  }
   fail(FindingKind::assertion_failed, "MOVDIR64B needs a 64-byte aligned address", to, site);
 }
 

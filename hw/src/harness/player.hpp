@@ -3,9 +3,8 @@
 #include "harness/memory_map.hpp"
 #include "harness/pacing.hpp"
 
+#include <aqlsim/core/fiber.hpp>
 #include <aqlsim/core/finding.hpp>
-
-#include <boost/context/fiber.hpp>
 
 #include <exception>
 #include <functional>
@@ -32,7 +31,7 @@ public:
   void begin_run();
   /// Runs until the thread ends, waits or gives way. Returns whether it did anything but wait.
   bool resume();
-  /// Unwinds the thread if it has not ended.
+  /// Drops the thread if it has not ended.
   void stop();
   /// From any thread: makes a thread that only ever writes give way soon.
   void interrupt();
@@ -62,14 +61,12 @@ private:
 
   void play();
   void give_way(State state);
-  [[noreturn]] void fail(std::optional<FindingKind> kind, const char* what, Address at, Site site);
+  void fail(std::optional<FindingKind> kind, const char* what, Address at, Site site);
 
   std::string name_;
   const std::function<void(HardwarePort&)>* body_;
   const MemoryMap* memory_;
-  State state_ = State::finished;
-  bool started_ = false;
-  bool stopping_ = false;
+  State state_ = State::stopped;
   std::atomic<bool> interrupted_{false};
   Tick next_tick_;
   std::optional<Tick> length_;
@@ -89,8 +86,7 @@ private:
   const char* assertion_ = "";
   std::exception_ptr thrown_;
 
-  boost::context::fiber caller_;
-  boost::context::fiber fiber_;
+  Fiber fiber_;
 };
 
 } // namespace aqlsim

@@ -177,11 +177,11 @@ std::optional<std::string> campaign_refusal(const Scenario& scenario) {
   require_valid(scenario);
   const Layout& layout = scenario.layout;
   if (!layout.kernels.empty()) {
-    return "its GPU kernels run only in the simulator";
+    return "it has GPU kernels";
   }
   if (std::ranges::any_of(layout.queues, &QueueSpec::ring_in_device_memory) ||
       std::ranges::any_of(layout.buffers, [](const BufferSpec& buffer) { return buffer.home.has_value(); })) {
-    return "it needs device memory, and this backend has only host memory";
+    return "it needs device memory";
   }
   if (usable_cores().size() < 2) {
     return "a reordering shows only between two CPUs, and this process may use one";

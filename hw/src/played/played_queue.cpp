@@ -12,6 +12,16 @@ Bytes kernarg_block_of(const BufferSpec& buffer) {
   return buffer.kernarg_block.value != 0 ? buffer.kernarg_block : buffer.size;
 }
 
+bool still_holds(Address start, std::span<const std::byte> copy) {
+  for (std::size_t offset = 0; offset < copy.size(); offset += 8) {
+    const std::uint64_t word = NativePort::load(start + Bytes{offset});
+    if (std::memcmp(&word, &copy[offset], std::min(sizeof word, copy.size() - offset)) != 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
 bool holds_back_queue(const Packet& packet) {
   return is_barrier(kind_of(packet)) || dependencies_of(packet).count != 0;
 }
@@ -218,8 +228,7 @@ void PlayedQueue::give_back(const Taken& taken) {
       see(FindingKind::torn_packet, "was still being written after it was taken", taken.id, taken.packet, changed);
     }
   }
-  if (taken.kernargs.size.value != 0 && std::memcmp(pointer_to<const std::byte>(taken.kernargs.start),
-                                                    &kernarg_copies_[taken.copy], taken.kernargs.size.value) != 0) {
+  if (!still_holds(taken.kernargs.start, std::span{kernarg_copies_}.subspan(taken.copy, taken.kernargs.size.value))) {
     see(FindingKind::stale_kernarg, "was launched before its kernargs had landed", taken.id, taken.packet);
   }
   if (next_lap < furthest_) {

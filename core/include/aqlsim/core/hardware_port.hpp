@@ -18,7 +18,7 @@ struct AddressRange {
   [[nodiscard]] constexpr bool contains(Address address) const { return address - start < size; }
 };
 
-/// The port that a scenario's threads get on hardware. Any operation may end the thread by throwing.
+/// The port that a scenario's threads get on hardware. Any operation may be the last: the thread is then dropped.
 class HardwarePort : public BoundPort {
 public:
   using BoundPort::BoundPort;

@@ -1,0 +1,98 @@
+#include <aqlsim/core/fiber.hpp>
+
+#include <boost/context/protected_fixedsize_stack.hpp>
+
+#include <memory>
+
+// Weak, because a user's tests may be sanitized while this library is not.
+extern "C" {
+[[gnu::weak]] void __sanitizer_start_switch_fiber(void** fake_stack, const void* bottom, std::size_t size);
+[[gnu::weak]] void __sanitizer_finish_switch_fiber(void* fake_stack, const void** old_bottom, std::size_t* old_size);
+[[gnu::weak]] void __asan_unpoison_memory_region(const volatile void* address, std::size_t size);
+[[gnu::weak]] void __lsan_disable();
+[[gnu::weak]] void __lsan_enable();
+[[gnu::weak]] void* __tsan_get_current_fiber();
+[[gnu::weak]] void* __tsan_create_fiber(unsigned flags);
+[[gnu::weak]] void __tsan_destroy_fiber(void* fiber);
+[[gnu::weak]] void __tsan_switch_to_fiber(void* fiber, unsigned flags);
+}
+
+namespace aqlsim {
+namespace {
+
+constexpr std::size_t fiber_stack_size = std::size_t{1} << 20U;
+
+struct BorrowedStack {
+  boost::context::stack_context stack;
+
+  [[nodiscard]] boost::context::stack_context allocate() const { return stack; }
+  static void deallocate(boost::context::stack_context&) {}
+};
+
+const char* bottom_of(const boost::context::stack_context& stack) {
+  return static_cast<const char*>(stack.sp) - stack.size;
+}
+
+template <class Hook, class... Arguments>
+[[gnu::always_inline]] inline void if_linked(Hook* hook, Arguments... arguments) {
+  if (hook != nullptr) {
+    hook(arguments...);
+  }
+}
+
+} // namespace
+
+Fiber::Fiber() : stack_(boost::context::protected_fixedsize_stack{fiber_stack_size}.allocate()) {}
+
+Fiber::~Fiber() {
+  drop();
+  boost::context::protected_fixedsize_stack{fiber_stack_size}.deallocate(stack_);
+}
+
+void Fiber::drop() {
+  if_linked(__asan_unpoison_memory_region, bottom_of(stack_), stack_.size);
+  if (race_state_inside_ != nullptr) {
+    __tsan_destroy_fiber(race_state_inside_);
+    race_state_inside_ = nullptr;
+  }
+}
+
+void Fiber::restart(std::function<void()> function) {
+  drop();
+  function_ = std::move(function);
+  if (__tsan_create_fiber != nullptr) {
+    race_state_inside_ = __tsan_create_fiber(0);
+  }
+  std::construct_at(&inside_.fiber, std::allocator_arg, BorrowedStack{stack_}, [this](boost::context::fiber&& caller) {
+    std::construct_at(&outside_.fiber, std::move(caller));
+    entered();
+    function_();
+    return std::move(outside_.fiber);
+  });
+}
+
+void Fiber::resume() {
+  void* fake_stack = nullptr;
+  if_linked(__lsan_disable);
+  if_linked(__sanitizer_start_switch_fiber, &fake_stack, bottom_of(stack_), stack_.size);
+  if (race_state_inside_ != nullptr) {
+    race_state_outside_ = __tsan_get_current_fiber();
+    __tsan_switch_to_fiber(race_state_inside_, 0);
+  }
+  inside_.fiber = std::move(inside_.fiber).resume();
+  if_linked(__sanitizer_finish_switch_fiber, fake_stack, nullptr, nullptr);
+  if_linked(__lsan_enable);
+}
+
+void Fiber::suspend() {
+  if_linked(__sanitizer_start_switch_fiber, &fake_stack_inside_, outside_bottom_, outside_size_);
+  if_linked(__tsan_switch_to_fiber, race_state_outside_, 0U);
+  outside_.fiber = std::move(outside_.fiber).resume();
+  entered();
+}
+
+void Fiber::entered() {
+  if_linked(__sanitizer_finish_switch_fiber, fake_stack_inside_, &outside_bottom_, &outside_size_);
+}
+
+} // namespace aqlsim
