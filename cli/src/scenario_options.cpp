@@ -13,8 +13,10 @@ void ScenarioOptions::declare(const Command& command, const std::string& scenari
   writer_flags_ = {
       command.option("--writer", workload_.writer.kind, "How a packet is written"),
       command.option("--producers", workload_.producers, "Threads that submit to the queue (default 1)"),
-      command.option("--packets", workload_.packets, "Packets per producer (default 1)"),
-      command.option("--slots", workload_.slots, "The ring's size, a power of two (default 4)"),
+      command.option("--packets", workload_.packets,
+                     fmt::format("Packets per producer (default {})", workload_.packets.value)),
+      command.option("--slots", workload_.slots,
+                     fmt::format("The ring's size, a power of two (default {})", workload_.slots.value)),
       command.option("--reserve", workload_.writer.reservation, "How a slot is claimed (default fetch-add)"),
       command.option("--ring", workload_.ring, "The ring's memory type (default wb)"),
       command.flag("--kernargs", workload_.kernargs, "Write kernargs with non-temporal stores"),

@@ -17,6 +17,8 @@ std::vector<Processor> distinct_processors(const std::vector<Processor>& given);
 
 class ScenarioOptions {
 public:
+  explicit ScenarioOptions(const Workload& defaults = {}) : workload_(defaults) {}
+
   /// Declares SCENARIO, --all, the writer's flags and --processor.
   void declare(const Command& command, const std::string& scenario_help = "A scenario that 'check --list' names");
 
@@ -28,6 +30,9 @@ public:
   [[nodiscard]] bool all() const { return all_; }
   /// Set if any of the writer's flags was given. make_scenario checks its limits.
   [[nodiscard]] std::optional<Workload> workload() const;
+  /// The workload if none of them was given.
+  [[nodiscard]] const Workload& defaults() const { return workload_; }
+  [[nodiscard]] bool names_writer() const { return writer_flags_.front().given(); }
   /// Empty without --processor.
   [[nodiscard]] std::vector<Processor> processors() const { return distinct_processors(processors_); }
 

@@ -102,6 +102,9 @@ public:
   [[nodiscard]] Processor processor() const { return processor_; }
   Model& model() { return model_; }
   Programs& programs() { return programs_; }
+  StoreBuffers& buffers() { return buffers_; }
+  void set_buffer(ThreadId thread, BufferState state);
+  bool spins(ThreadId thread);
   [[nodiscard]] ThreadCount host_threads() const { return ThreadCount{static_cast<std::uint32_t>(threads_.size())}; }
   /// Host threads and the wavefronts launched so far.
   [[nodiscard]] ThreadCount all_threads() const;
@@ -190,13 +193,11 @@ private:
   void list_fetches(QueueId queue, std::vector<Move>& moves);
   void list_device_moves(std::vector<Move>& moves);
   bool stays_put(ThreadId thread, const Op& op, std::uint64_t value);
-  bool spins(ThreadId thread);
   std::optional<Step> leftover_move();
   [[nodiscard]] bool has_work_left() const;
 
   // threads.cpp
   void move_to(ThreadId thread, Position at);
-  void set_buffer(ThreadId thread, BufferState state);
   bool stops_at(ThreadId thread, const Op& op);
   void run_ahead(ThreadId thread);
   bool can_execute(ThreadId thread);

@@ -90,6 +90,7 @@ public:
   StoreBuffers(const Programs& programs, Rules rules, bool watch_parts);
 
   const StoreBuffer& operator[](BufferState state) const { return *buffers_[state.value]; }
+  BufferState intern(std::vector<Pending> stores, bool fenced);
 
   static bool enters_buffer(const Op& op) {
     return op.trouble == Trouble::none &&
@@ -121,7 +122,6 @@ public:
 private:
   using Selection = std::vector<std::uint8_t>;
 
-  BufferState intern(std::vector<Pending> stores, bool fenced);
   void summarise(StoreBuffer& buffer) const;
   const Issue& find_issue(BufferState state, OpIndex rest);
   const Landing& add_landing(BufferState state, std::size_t position);
