@@ -76,6 +76,20 @@ TEST_CASE("a supervised job's result comes back whole") {
   CHECK(no_child_left());
 }
 
+TEST_CASE("the caller sees a job's progress, and can cancel it on that") {
+  std::atomic<bool> cancel;
+  const auto job = [](DeviceRun& run) {
+    run.report({.runs = RunCount{3}});
+    while (!*run.options().cancel) {
+      std::this_thread::sleep_for(1ms);
+    }
+    return RunResult{.runs = RunCount{4}};
+  };
+  const auto on_progress = [&cancel](const RunResult& so_far) { cancel = so_far.runs == RunCount{3}; };
+  CHECK(supervise({.cancel = &cancel}, job, {.on_progress = on_progress}).runs == RunCount{4});
+  CHECK(cancel);
+}
+
 TEST_CASE("what a supervised job throws is thrown to the caller") {
   CHECK_THROWS_WITH_AS(supervise({}, [](DeviceRun&) -> RunResult { throw Unavailable("no GPU"); }), "no GPU",
                        Unavailable);

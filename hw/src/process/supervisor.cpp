@@ -11,16 +11,23 @@ namespace {
 
 class Supervisor {
 public:
-  Supervisor(const RunOptions& options, const Supervision& supervision) : options_(options), limits_(supervision) {}
+  Supervisor(const RunOptions& options, const Supervision& supervision)
+      : options_(options), supervision_(supervision) {}
 
   void hear(std::string_view message) {
     WireReader wire{message};
     switch (wire.take<JobMessage>()) {
     case JobMessage::rings: note_rings(wire.take<RingStates>()); break;
-    case JobMessage::finished: finished_ = true; [[fallthrough]];
     case JobMessage::report:
       wire(result_);
       note_progress();
+      if (supervision_.on_progress) {
+        supervision_.on_progress(result_);
+      }
+      break;
+    case JobMessage::finished:
+      wire(result_);
+      finished_ = true;
       break;
     case JobMessage::failed: failure_ = wire.take<Finding>(); break;
     case JobMessage::unavailable: throw Unavailable(wire.take<std::string>());
@@ -36,13 +43,14 @@ public:
     }
     const bool cancelled = options_.cancel != nullptr && *options_.cancel;
     const bool late = started_ ? std::chrono::floor<std::chrono::milliseconds>(now_ - *started_) >= options_.deadline
-                               : now_ >= limits_.startup;
+                               : now_ >= supervision_.startup;
     if (!stop_asked_ && (cancelled || late)) {
       stop_asked_ = now_;
     }
-    const bool out_of_grace = stop_asked_ && now_ - *stop_asked_ >= limits_.grace;
+    const bool out_of_grace = stop_asked_ && now_ - *stop_asked_ >= supervision_.grace;
     const Duration still = now_ - last_progress_;
-    if (rings_.count > 0 && (still >= limits_.patience || (out_of_grace && !cancelled && still >= limits_.grace))) {
+    if (rings_.count > 0 &&
+        (still >= supervision_.patience || (out_of_grace && !cancelled && still >= supervision_.grace))) {
       const double seconds = std::chrono::duration<double>{still}.count();
       failure_ = Finding{FindingKind::deadlock, fmt::format("the run hung: nothing moved for {:.1f} s", seconds)};
       return WorkerOrder::die;
@@ -114,7 +122,7 @@ private:
   }
 
   const RunOptions& options_;
-  const Supervision& limits_;
+  const Supervision& supervision_;
   Clock::time_point last_tick_ = Clock::now();
   Duration now_{};
   Duration last_progress_{};

@@ -35,6 +35,8 @@ struct Supervision {
   std::chrono::milliseconds patience{10'000};
   /// How long a job has to return once its `cancel` is set.
   std::chrono::milliseconds grace{2'000};
+  /// Called in this process with each of the job's reports.
+  std::function<void(const RunResult&)> on_progress;
 };
 
 /// Forks, and runs `job` in the child, which alone should load a GPU runtime. A hang gives a deadlock finding and
