@@ -46,6 +46,9 @@ std::string hardware_cell(const ValidatedRow& row) {
   if (refusal) {
     return "not run: " + printable(*refusal);
   }
+  if (hardware.runs.value == 0 && !hardware.finding) {
+    return "no run finished in time";
+  }
   std::string cell =
       hardware.finding ? fmt::format("observed {} of {}", in_thousands(hardware.observed), in_thousands(hardware.runs))
                        : "not observed in " + in_thousands(hardware.runs);

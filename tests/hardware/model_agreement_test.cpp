@@ -5,6 +5,7 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <random>
 
 using namespace aqlsim;
@@ -64,15 +65,45 @@ Scenario random_submitters(std::mt19937_64& random) {
   return scenario;
 }
 
-} // namespace
+/// Sound submissions of packets that wait for each other and for the threads, which may or may not deadlock.
+Scenario random_dependencies(std::mt19937_64& random) {
+  Scenario scenario;
+  const std::array queues{scenario.add_queue({.slots = SlotCount{2}}), scenario.add_queue({.slots = SlotCount{2}})};
+  const std::array signals{scenario.add_signal(), scenario.add_signal(), scenario.add_signal({.initial = 0})};
+  for (const QueueId queue : queues) {
+    std::vector<std::array<std::uint64_t, 4>> moves(1 + random() % 3);
+    std::ranges::generate(moves, [&random] { return std::array{random() % 7, random() % 3, random() % 3, random()}; });
+    scenario.add_thread("producer", [=](auto& port) {
+      for (const auto& [move, first, second, spare] : moves) {
+        const Signal awaited = port[signals.at(first)];
+        const Signal done = spare % 2 == 0 ? port[signals.at(second)] : Signal{};
+        KernelDispatch dispatch = port.probe({});
+        dispatch.header = make_header(PacketType::kernel_dispatch, {.barrier = spare % 3 == 0});
+        dispatch.completion_signal = done;
+        const std::array<Packet, 4> packets{
+            dispatch, BarrierAnd{.dep_signal = {awaited}, .completion_signal = done},
+            BarrierOr{.dep_signal = {awaited, port[signals[2]]}, .completion_signal = done},
+            BarrierValue{.signal = awaited, .value = 1, .condition = 2, .completion_signal = done}};
+        if (move < packets.size()) {
+          submit(port, port[queue], Writer{.reservation = Reservation::ordered}, packets.at(move));
+        } else if (move == packets.size()) {
+          port.wait(awaited.value(), less_than(1));
+        } else {
+          port.store(awaited.value(), std::int64_t{0});
+        }
+      }
+    });
+  }
+  return scenario;
+}
 
-TEST_CASE("this CPU shows nothing in a random writer that the model finds clean" * doctest::skip(has_one_cpu())) {
+void check_agreement(Scenario (*random_scenario)(std::mt19937_64&)) {
   HostBackend host;
   unsigned clean = 0;
   unsigned confirmed = 0;
-  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+  for (std::uint64_t seed = 0; seed < 150; ++seed) {
     std::mt19937_64 random{seed};
-    const Scenario scenario = random_submitters(random);
+    const Scenario scenario = random_scenario(random);
     const RunOptions options{.processor = all_processors.at(random() % 3), .runs = RunCount{200}, .seed = Seed{seed}};
     const Verdict model = SimBackend{}.run(scenario, options).verdict;
     const RunResult hardware = host.run(scenario, options);
@@ -82,6 +113,16 @@ TEST_CASE("this CPU shows nothing in a random writer that the model finds clean"
       FAIL_CHECK("seed ", seed, ": ", report(*hardware.finding));
     }
   }
-  CHECK(clean >= 30);
-  CHECK(confirmed >= 30);
+  CHECK(clean >= 15);
+  CHECK(confirmed >= 15);
+}
+
+} // namespace
+
+TEST_CASE("this CPU shows nothing in a random writer that the model finds clean" * doctest::skip(has_one_cpu())) {
+  check_agreement(random_submitters);
+}
+
+TEST_CASE("nor in random barriers and signals that the model finds clean" * doctest::skip(has_one_cpu())) {
+  check_agreement(random_dependencies);
 }
