@@ -151,6 +151,14 @@ TEST_CASE("a fault dump is a snapshot, and a fault is never clean") {
     CHECK(result.total().value == 1);
     CHECK(contains(result.report(), "the queue stopped at queue 0 packet 1 (saxpy)"));
   }
+  const std::string stuck = replaced(dispatch_line(1), "setup=3", "setup=0");
+  const ReplayResult analysed =
+      replay_bytes(dispatch_line(1) + "*** GPU HANG ANALYSIS - VGPU(0x4b2a80) Queue(0x7a00)\n***\n" +
+                   stuck.substr(stuck.find("SWq=")) + queue_words(1) +
+                   ", Metadata Packet [wptr=3]: header=[0x2, 0x2, 0x2, 0x2], event_id=0x0\n");
+  CHECK(analysed.verdict == Verdict::inconclusive);
+  CHECK(analysed.snapshots.size() == 1);
+  CHECK(analysed.gap_count == 0);
   for (const std::string& report :
        {log_line("Memory Fault Error"), std::string{"Memory access fault by GPU node-2\n"}}) {
     CHECK(replay_bytes(dispatch_line(1) + report).faults.size() == 1);

@@ -1,5 +1,7 @@
 #include "support.hpp"
 
+#include <algorithm>
+
 namespace aqlsim::test {
 namespace {
 
@@ -33,7 +35,17 @@ TEST_CASE("a profile's rows become dispatches in the order of their ids") {
 }
 
 TEST_CASE("rocprofv3's JSON gives the same records as its CSV") {
-  CHECK(dump(v3_json) == dump(v3_csv()));
+  // Kernels are numbered as they are met, which is the same in both if the rows are in order.
+  const std::vector<std::string> rows = split(v3_rows);
+  const auto sorted_records = [](std::string_view file) {
+    std::vector<std::string> records = split(dump(file));
+    std::ranges::sort(records);
+    return records;
+  };
+  const auto expected = sorted_records(std::string{v3_header} + rows.at(1) + '\n' + rows.at(0));
+  CHECK(sorted_records(v3_json) == expected);
+  const std::string symbols = split(v3_json).at(1);
+  CHECK(sorted_records(replaced(replaced(v3_json, symbols, ""), "]}}]}", "]}," + symbols + "\"x\":0}]}")) == expected);
   const ReplayResult cut = replay_bytes(v3_json.substr(0, v3_json.size() - 40));
   CHECK(cut.total().value == 1);
   CHECK(contains(cut.reason, "cut off"));

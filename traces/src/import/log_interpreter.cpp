@@ -81,13 +81,17 @@ void LogInterpreter::interpret(Message message) {
   case MessageKind::copy: copy(message); break;
   case MessageKind::wait:
   case MessageKind::active_wait: begin_wait(message); break;
-  case MessageKind::fault: sink_->accept({origin, Faulted{message.text.substr(0, longest_fault)}}); break;
+  case MessageKind::fault:
+    analysing_hang_ = analysing_hang_ || contains(message.text, "GPU HANG ANALYSIS");
+    sink_->accept({origin, Faulted{message.text.substr(0, longest_fault)}});
+    break;
   case MessageKind::runtime_started:
   case MessageKind::other: break;
   }
   if (const std::size_t header = find_packet(message.text); header != std::string_view::npos) {
     packets(message, header);
-  } else if (message.text.starts_with("SWq=") || message.text.starts_with("HWq=")) {
+  } else if ((message.text.starts_with("SWq=") || message.text.starts_with("HWq=")) &&
+             !contains(message.text, "Metadata")) {
     gap(origin, "a packet line is cut short");
   }
 }
@@ -99,7 +103,7 @@ void LogInterpreter::packets(const Message& message, std::size_t header) {
     const std::optional<PacketLine> line = parser_.parse(text, header);
     if (!line) {
       gap(origin, "a packet line is cut short, garbled or of an unknown form");
-    } else if (text.starts_with("VGPU=")) {
+    } else if (text.starts_with("VGPU=") || (analysing_hang_ && origin.time.count() == 0)) {
       const QueueId queue = queue_at(origin, line->queue).id;
       sink_->accept({origin, Snapshot{line->packet, queue, take_kernel(origin), line->read_index.value_or(PacketId{}),
                                       line->write_index.value_or(PacketId{})}});

@@ -123,8 +123,9 @@ MessageKind take_kind(Cursor& cursor) {
 }
 
 bool reports_fault(std::string_view text) {
-  return std::ranges::any_of(name_list("Memory access fault by GPU", "HW Exception by GPU", "HSA_STATUS_ERROR_"),
-                             [text](std::string_view words) { return contains(text, words); });
+  return std::ranges::any_of(
+      name_list("Memory access fault by GPU", "HW Exception by GPU", "HSA_STATUS_ERROR_", "VGPU(0x"),
+      [text](std::string_view words) { return contains(text, words); });
 }
 
 } // namespace aqlsim::trace

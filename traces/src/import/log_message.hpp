@@ -79,6 +79,8 @@ private:
   /// Runs that share a process id, as in a container, or print none, are told apart by their first line.
   std::map<ProcessId, std::uint32_t> restarts_;
   bool found_packet_ = false;
+  /// From then on, a packet line without a prefix shows a stuck packet.
+  bool analysing_hang_ = false;
 };
 
 } // namespace aqlsim::trace

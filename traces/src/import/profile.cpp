@@ -26,7 +26,10 @@ std::chrono::nanoseconds profile_time(std::uint64_t time) {
 
 } // namespace
 
-ProfileRows::ProfileRows(Sink& sink) : sink_(&sink) { sink.accept({{}, Started{Source::profile}}); }
+ProfileRows::ProfileRows(Sink& sink, std::function<void(ProfileRow&)> complete)
+    : sink_(&sink), complete_(std::move(complete)) {
+  sink.accept({{}, Started{Source::profile}});
+}
 
 void ProfileRows::add(const ProfileRow& row) {
   if (rows_.size() == limits::profile_disorder) {
@@ -43,7 +46,11 @@ void ProfileRows::flush() {
 }
 
 void ProfileRows::emit_first() {
-  const ProfileRow& row = rows_.top();
+  ProfileRow row = rows_.top();
+  rows_.pop();
+  if (complete_) {
+    complete_(row);
+  }
   const Origin origin{ProcessId{clamped<std::uint32_t>(row.process)}, NativeThreadId{row.thread},
                       profile_time(row.submitted != 0 ? row.submitted : row.start), row.line};
   const auto [entry, added] = queues_.try_emplace({row.process, row.agent, row.queue});
@@ -70,7 +77,6 @@ void ProfileRows::emit_first() {
   if (row.start != 0 && row.end >= row.start) {
     submitted.ran = Interval{profile_time(row.start), profile_time(row.end)};
   }
-  rows_.pop();
   sink_->accept({origin, submitted});
   sink_->accept({origin, Doorbell{queue.id, submitted.id}});
 }

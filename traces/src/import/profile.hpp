@@ -24,12 +24,15 @@ struct ProfileRow {
   std::array<std::uint64_t, 3> workgroup{1, 1, 1};
   std::array<std::uint64_t, 3> grid{1, 1, 1};
   std::optional<KernelId> kernel;
+  /// The file's own number for the kernel.
+  std::uint64_t symbol = 0;
 };
 
 /// Puts rows in the order of their dispatch ids and turns them into records.
 class ProfileRows {
 public:
-  explicit ProfileRows(Sink& sink);
+  /// `complete` may fill in a row when it leaves, from what the file has said since.
+  explicit ProfileRows(Sink& sink, std::function<void(ProfileRow&)> complete = {});
 
   KernelId kernel(std::string_view name) { return kernels_.id_of(name, {}, *sink_); }
   void add(const ProfileRow& row);
@@ -50,6 +53,7 @@ private:
   void emit_first();
 
   Sink* sink_;
+  std::function<void(ProfileRow&)> complete_;
   KernelTable kernels_;
   std::priority_queue<ProfileRow, std::vector<ProfileRow>, Later> rows_;
   std::map<std::array<std::uint64_t, 3>, ProfiledQueue> queues_;

@@ -198,7 +198,7 @@ public:
   void read(Lines& lines) {
     std::optional<LineNumber> row_start;
     while (const auto line = lines.next()) {
-      if (!row_start && (trimmed(*line).empty() || line->starts_with('#'))) {
+      if (!row_start && (trimmed(*line).empty() || line->starts_with('#') || line->starts_with("```"))) {
         continue;
       }
       row_start = row_start.value_or(lines.number());

@@ -112,7 +112,11 @@ JsonPlace place_within(JsonPlace parent, std::string_view key) {
 
 class JsonProfile : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonProfile> {
 public:
-  JsonProfile(JsonStream& stream, Sink& sink) : stream_(&stream), rows_(sink) {}
+  JsonProfile(JsonStream& stream, Sink& sink)
+      : stream_(&stream), rows_(sink, [this](ProfileRow& row) {
+          row.process = process_;
+          row.kernel = kernel_of(row.symbol);
+        }) {}
 
   bool StartObject() { return open(false); }
   bool StartArray() { return open(true); }
@@ -179,7 +183,6 @@ private:
     levels_.push_back({place, array});
     if (place == JsonPlace::dispatch || place == JsonPlace::symbol) {
       row_ = {.line = stream_->line()};
-      symbol_ = 0;
       name_.clear();
       has_info_ = false;
     }
@@ -189,7 +192,7 @@ private:
 
   void close(JsonPlace place) {
     if (place == JsonPlace::symbol && !name_.empty()) {
-      symbols_[symbol_] = {name_};
+      symbols_[row_.symbol] = {name_};
       symbol_bytes_.value += name_.size();
       if (symbols_.size() > limits::trace_kernels || symbol_bytes_ > limits::profile_symbols) {
         throw InputError(fmt::format("a process may list {} kernels, with {} bytes of names", limits::trace_kernels,
@@ -199,18 +202,17 @@ private:
       if (!has_info_) {
         throw InputError("a kernel_dispatch record has no dispatch_info");
       }
-      row_.kernel = kernel_of_symbol();
-      row_.process = process_;
+
       rows_.add(row_);
     } else if (place == JsonPlace::process) {
       end_process();
     }
   }
 
-  KernelId kernel_of_symbol() {
-    const auto listed = symbols_.find(symbol_);
+  KernelId kernel_of(std::uint64_t symbol) {
+    const auto listed = symbols_.find(symbol);
     if (listed == symbols_.end()) {
-      return rows_.kernel(fmt::format("kernel {}", symbol_));
+      return rows_.kernel(fmt::format("kernel {}", symbol));
     }
     auto& [name, kernel] = listed->second;
     if (!kernel) {
@@ -237,11 +239,11 @@ private:
     };
     switch (levels_.back().place) {
     case metadata: return pick({{"pid", &process_}});
-    case symbol: return pick({{"kernel_id", &symbol_}});
+    case JsonPlace::symbol: return pick({{"kernel_id", &row_.symbol}});
     case dispatch:
       return pick({{"thread_id", &row_.thread}, {"start_timestamp", &row_.start}, {"end_timestamp", &row_.end}});
     case info:
-      return pick({{"kernel_id", &symbol_},
+      return pick({{"kernel_id", &row_.symbol},
                    {"dispatch_id", &row_.dispatch},
                    {"agent_id", &row_.agent},
                    {"queue_id", &row_.queue},
@@ -262,7 +264,7 @@ private:
   ProfileRow row_;
   bool has_info_ = false;
   std::uint64_t process_ = 0;
-  std::uint64_t symbol_ = 0;
+
   std::string name_;
   std::unordered_map<std::uint64_t, Symbol> symbols_;
   Bytes symbol_bytes_;
