@@ -1,0 +1,235 @@
+#include "capture/path_scenario.hpp"
+
+#include <aqlsim/core/packet_rules.hpp>
+#include <aqlsim/core/writers.hpp>
+
+#include <fmt/core.h>
+
+#include <bit>
+
+namespace aqlsim::capture {
+namespace {
+
+enum class Outlook : std::uint8_t { worst, best };
+
+/// As much as a kernel's arguments can take.
+constexpr Bytes captured_kernargs{4096};
+
+class PathModel {
+public:
+  PathModel(const LoggedPath& logged, Symbols& symbols);
+
+  [[nodiscard]] bool has_unseen() const {
+    return logged_.rung_elsewhere || std::ranges::any_of(events_, [](const LoggedEvent& event) {
+             return event.evidence == Evidence::gap || event.evidence == Evidence::assumed;
+           });
+  }
+  [[nodiscard]] Scenario scenario(Outlook outlook) const;
+  [[nodiscard]] std::vector<CapturedInstruction> listing() const;
+
+private:
+  void lay_out();
+  [[nodiscard]] Address address_of(const LoggedEvent& event) const;
+  [[nodiscard]] std::uint64_t ring_value(const LoggedEvent& event) const;
+  [[nodiscard]] Event event_of(std::size_t position, PacketId& write_index) const;
+  [[nodiscard]] std::string action_of(std::size_t position, Bytes size, PacketId& write_index) const;
+
+  const LoggedPath& logged_;
+  std::span<const LoggedPacket> packets_;
+  std::span<const LoggedEvent> events_;
+  /// It has no thread yet.
+  Scenario stage_{"captured path"};
+  Bindings bindings_;
+  /// The id of the path's first packet.
+  PacketId first_;
+  bool ring_is_full_ = false;
+  /// The packets with the simulator's addresses in place of the program's.
+  std::vector<Packet> images_;
+  std::map<std::uint32_t, BufferId> kernargs_;
+  BufferId other_memory_;
+  std::vector<std::pair<std::string, Site>> places_;
+};
+
+PathModel::PathModel(const LoggedPath& logged, Symbols& symbols)
+    : logged_(logged),
+      packets_(logged.packets.data(), std::min<std::size_t>(logged.packet_count, limits::path_packets)),
+      events_(logged.events.data(), std::min<std::size_t>(logged.event_count, limits::path_events)) {
+  lay_out();
+  for (const LoggedEvent& event : events_) {
+    places_.push_back(event.evidence == Evidence::executed ? symbols.explain(event.calls, stage_.texts)
+                                                           : std::pair{"", Site{"", "not stepped", 0}});
+  }
+}
+
+void PathModel::lay_out() {
+  QueueSpec queue = logged_.queue;
+  // One to spare, for a doorbell that is past the last packet.
+  queue.slots = SlotCount{std::bit_ceil(static_cast<std::uint32_t>(packets_.size()) + 1)};
+  ring_is_full_ = std::ranges::any_of(packets_, &LoggedPacket::overwrote);
+  const bool rings_earlier_id = std::ranges::any_of(
+      events_, [](const LoggedEvent& event) { return event.place.space == Space::doorbell && event.value == 0; });
+  first_ = PacketId{ring_is_full_ || rings_earlier_id ? queue.slots.value : 0};
+  queue.first_id = ring_is_full_ ? PacketId{} : first_;
+  stage_.add_queue(queue);
+  other_memory_ = stage_.add_buffer({.name = "other memory", .size = Bytes{8}});
+  // What the packets wait for is no part of how they are submitted.
+  const Signal satisfied{model_address({Space::signal, stage_.add_signal({.name = "dependency", .initial = 0}).value})};
+  for (const LoggedPacket& packet : packets_) {
+    Packet& image = images_.emplace_back(packet.image);
+    const PacketKind kind = kind_of(image);
+    for (const PacketField& field : fields_of(kind)) {
+      if (field.name.ends_with("signal")) {
+        std::fill_n(image.words.begin() + field.offset / 8, field.size / 8, 0);
+      }
+    }
+    std::uint64_t& kernargs = image.words.at(offsetof(KernelDispatch, kernarg_address) / 8);
+    if (kind == PacketKind::barrier_or) {
+      image.words.at(1) = satisfied.handle.value;
+    } else if (runs_kernel(kind) && kernargs != 0) {
+      if (!kernargs_.contains(packet.kernargs_of)) {
+        kernargs_[packet.kernargs_of] =
+            stage_.add_buffer({.name = kernargs_.empty() ? "kernargs" : fmt::format("kernargs {}", packet.kernargs_of),
+                               .size = captured_kernargs,
+                               .type = packet.kernargs_on_device ? MemoryType::write_combining : MemoryType::write_back,
+                               .home = packet.kernargs_on_device ? std::optional{GpuId{}} : std::nullopt});
+      }
+      kernargs = model_address({Space::buffer, kernargs_.at(packet.kernargs_of).value, Bytes{kernargs % 16}}).value;
+    }
+  }
+  bindings_ = model_bindings(stage_.layout);
+}
+
+Address PathModel::address_of(const LoggedEvent& event) const {
+  const Place place = event.place;
+  switch (place.space) {
+  case Space::ring: return bindings_.queues.front().slot(first_ + PacketCount{place.index}) + place.offset;
+  case Space::buffer: return model_address({Space::buffer, kernargs_.at(place.index).value, place.offset});
+  default:
+    return model_address(place.space == elsewhere ? Place{Space::buffer, other_memory_.value} : Place{place.space});
+  }
+}
+
+std::uint64_t PathModel::ring_value(const LoggedEvent& event) const {
+  const std::size_t word = event.place.offset.value / 8;
+  const std::uint64_t modelled = images_.at(event.place.index).words.at(word);
+  // A word that holds an address may have held another one, which the simulator knows no better.
+  const bool replaced = modelled != packets_[event.place.index].image.words.at(word);
+  return replaced ? modelled >> event.place.offset.value % 8 * 8 & width_mask(event.width) : event.value;
+}
+
+Event PathModel::event_of(std::size_t position, PacketId& write_index) const {
+  const LoggedEvent& logged = events_[position];
+  Event event{.kind = logged.kind, .site = places_.at(position).second};
+  if (is_fence(logged.kind)) {
+    return event;
+  }
+  event.address = address_of(logged);
+  event.width = logged.place.space == elsewhere ? 8 : logged.width;
+  event.same_instruction =
+      logged.same_instruction && position > 0 && is_store(logged.kind) && events_[position - 1].kind == logged.kind &&
+      events_[position - 1].calls == logged.calls &&
+      (logged.kind != EventKind::store_direct || events_[position - 1].place.index == logged.place.index);
+  const PacketId end = first_ + PacketCount{logged.value};
+  if (logged.kind == EventKind::load) {
+    return event;
+  }
+  switch (logged.place.space) {
+  case Space::ring: event.value = ring_value(logged); break;
+  case Space::doorbell: event.value = end.value - 1; break;
+  case Space::write_index:
+    event.kind = is_locked(logged.kind) ? EventKind::fetch_add : logged.kind;
+    event.value = end.value - (is_locked(logged.kind) ? write_index.value : 0);
+    write_index = end;
+    break;
+  default: event.value = 1;
+  }
+  return event;
+}
+
+Scenario PathModel::scenario(Outlook outlook) const {
+  std::vector<Event> script;
+  PacketId write_index = first_;
+  for (std::size_t position = 0; position < events_.size(); ++position) {
+    const Evidence evidence = events_[position].evidence;
+    if (evidence == Evidence::gap && outlook == Outlook::best) {
+      // The gap may have done all that makes them visible, which for device memory is more than a fence.
+      std::erase_if(script, [](const Event& event) { return place_of(event.address).space == Space::buffer; });
+    }
+    if (evidence != (outlook == Outlook::best ? Evidence::assumed : Evidence::gap)) {
+      script.push_back(event_of(position, write_index));
+    }
+  }
+  const bool ring_at_end = logged_.rung_elsewhere && outlook == Outlook::best;
+  const PacketId end = first_ + PacketCount{packets_.size()};
+  Scenario scenario = stage_;
+  scenario.add_thread("submitter", [script, ring_at_end, end, fill = ring_is_full_](EventPort& port) {
+    const Queue& queue = port[QueueId{}];
+    for (std::uint32_t slot = 0; fill && slot < queue.slots.value; ++slot) {
+      submit(port, queue, Writer{.reservation = Reservation::ordered}, Packet{BarrierAnd{}});
+    }
+    for (const Event& event : script) {
+      port.perform(event);
+    }
+    if (ring_at_end) {
+      port.store(queue.write_index, end.value);
+      port.ring(queue, PacketId{end.value - 1});
+    }
+  });
+  return scenario;
+}
+
+std::string PathModel::action_of(std::size_t position, Bytes size, PacketId& write_index) const {
+  const LoggedEvent& logged = events_[position];
+  const Event event = event_of(position, write_index);
+  const Space space = logged.place.space;
+  if (logged.evidence == Evidence::gap) {
+    return "...";
+  }
+  if (space == elsewhere) {
+    return is_fence(event.kind) ? std::string{name(event.kind)} : "locked operation on other memory";
+  }
+  const std::string target = fmt::format("{} {}", name(event.kind), describe(stage_.layout, event.address));
+  if (space == Space::ring && event.kind != EventKind::load && logged.place.offset.value == 0) {
+    Packet header;
+    header.words.front() = event.value;
+    return fmt::format("{}, {} bytes, {}", target, size.value,
+                       header.header().published() ? name(kind_of(header)) : "invalid");
+  }
+  if (space == Space::ring) {
+    return fmt::format("{}, {} bytes", target, size.value);
+  }
+  if ((space == Space::write_index || space == Space::doorbell) && event.kind != EventKind::load) {
+    return fmt::format("{}, {}", target, static_cast<std::int64_t>(event.value));
+  }
+  const bool on_device = space == Space::buffer && packets_[logged.place.index].kernargs_on_device;
+  return on_device ? target + ", in device memory" : target;
+}
+
+std::vector<CapturedInstruction> PathModel::listing() const {
+  constexpr std::array remarks{"", "seen only by its effect", "assumed", "not stepped"};
+  std::vector<CapturedInstruction> lines;
+  PacketId write_index = first_;
+  for (std::size_t first = 0, end = 0; first < events_.size(); first = end) {
+    Bytes size;
+    do {
+      size.value += events_[end++].width;
+    } while (end < events_.size() && events_[end].same_instruction && events_[end].kind == events_[first].kind &&
+             events_[end].calls == events_[first].calls);
+    const auto& [where, site] = places_.at(first);
+    lines.push_back({action_of(first, size, write_index),
+                     where.empty() ? remarks.at(static_cast<std::size_t>(events_[first].evidence)) : where,
+                     to_string(site)});
+  }
+  return lines;
+}
+
+} // namespace
+
+CapturedPath path_from(const LoggedPath& logged, Symbols& symbols) {
+  const PathModel model{logged, symbols};
+  return {model.scenario(Outlook::worst),
+          model.has_unseen() ? std::optional{model.scenario(Outlook::best)} : std::nullopt, model.listing(),
+          SubmissionCount{static_cast<std::uint64_t>(logged.submissions)}};
+}
+
+} // namespace aqlsim::capture

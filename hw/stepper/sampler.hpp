@@ -1,0 +1,38 @@
+// Which submissions are stepped. Even at full speed a submission traps at a few landmarks: its first kernarg store,
+// its reservation, and each ring access, known fence and doorbell. A leg is the way from one landmark to the next.
+#pragma once
+
+#include <aqlsim/core/types.hpp>
+
+#include <memory_resource>
+#include <unordered_map>
+
+namespace aqlsim::stepper {
+
+using Leg = Strong<struct LegTag, std::uint64_t>;
+
+class Sampler {
+public:
+  /// Everything is stepped until this many steps have been taken, so small programs are checked in full.
+  static constexpr std::uint64_t unconditional_steps = 10'000;
+  static constexpr std::uint32_t steps_per_leg = 8;
+  /// After that, one submission in so many. A prime, so that it falls in with no loop of the program's.
+  static constexpr std::uint64_t spot_check_interval = 4093;
+
+  void count_step() { ++steps_; }
+
+  /// Counts a passage, and returns whether the leg needs more stepping.
+  bool pass(Leg leg) { return passages_[leg.value]++ < steps_per_leg || steps_ < unconditional_steps; }
+  bool spot_check() { return ++submissions_ % spot_check_interval == 0; }
+  /// For the first leg of a submission that turned off the known way: the next ones are stepped from their start.
+  void forget(Leg leg) { passages_[leg.value] = 0; }
+  /// For a first leg that led to no submission, such as a store to a data buffer.
+  void discourage(Leg leg) { passages_[leg.value] += steps_per_leg / 2; }
+
+private:
+  std::pmr::unordered_map<std::uint64_t, std::uint64_t> passages_;
+  std::uint64_t steps_ = 0;
+  std::uint64_t submissions_ = 0;
+};
+
+} // namespace aqlsim::stepper
