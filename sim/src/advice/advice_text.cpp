@@ -123,10 +123,13 @@ std::string Advice::report() const {
                         repair->changes.size() == 1 ? "this change" : "these changes", repair->time.count(),
                         processor_words(repair->proof.results), listed(*repair));
   }
+  if (!beyond_fences.empty()) {
+    text += fmt::format("No fence helps on {}. With every fence added and every scope widened, this remains:\n",
+                        processor_words(beyond_fences));
+  }
   for (const ProcessorResult& row : beyond_fences) {
-    text += fmt::format("No fence helps on {}. With every fence added and every scope widened, it still gives {}",
-                        name(row.processor), name(row.finding->kind));
-    text += row.finding->rule ? fmt::format(" (rule {}).\n", text_of(*row.finding->rule).name) : ".\n";
+    text += fmt::format("  {:<10} {}", name(row.processor), name(row.finding->kind));
+    text += row.finding->rule ? fmt::format(", by rule {}\n", text_of(*row.finding->rule).name) : "\n";
   }
   return unfinished.empty() ? text : fmt::format("{}The advice is unfinished: {}.\n", text, printable(unfinished));
 }

@@ -64,6 +64,8 @@ void find_economy(Advice& advice, sim::Trials& trials, std::span<const Processor
   if (!spare.removals.empty()) {
     advice.economy =
         sim::cheapest_clean(trials, [&spare] { return spare; }, {processors.begin(), processors.end()}, given_up);
+    advice.economy->cheapest &= std::ranges::none_of(
+        advice.fences, [](const FenceUse& use) { return use.without.verdict == Verdict::inconclusive; });
   }
 }
 

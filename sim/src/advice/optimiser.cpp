@@ -61,7 +61,7 @@ private:
   bool still_fails_with(std::span<const ChoiceId> ids) {
     Selection larger = failing_;
     larger.insert(ids.begin(), ids.end());
-    ProcessorResult row = trials_->run(menu_.changes_for(larger), failure.processor, patience_);
+    ProcessorResult row = trials_->probe(menu_.changes_for(larger), failure.processor, patience_);
     const bool as_undecided = row.verdict == Verdict::inconclusive && row.reason == failure.reason;
     if (row.verdict != Verdict::violation && !as_undecided) {
       return false;

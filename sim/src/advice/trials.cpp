@@ -32,8 +32,10 @@ std::chrono::milliseconds Trials::require_time() const {
   return options_->time_budget - spent;
 }
 
-ProcessorResult Trials::run(const Changes& changes, Processor processor, std::chrono::milliseconds patience) {
+ProcessorResult Trials::search(const Changes& changes, Processor processor, Strategy strategy,
+                               std::chrono::milliseconds patience) {
   CheckOptions options = *options_;
+  options.strategy = strategy;
   options.processors = {processor};
   options.time_budget = std::min(require_time(), patience);
   for (const auto& [tried, row] : known_) {
@@ -49,6 +51,19 @@ ProcessorResult Trials::run(const Changes& changes, Processor processor, std::ch
     // It is the witness of a scenario that the caller never sees.
     row.witness.reset();
     known_.emplace_back(changes, row);
+  }
+  return row;
+}
+
+ProcessorResult Trials::run(const Changes& changes, Processor processor) {
+  return search(changes, processor, Strategy::exhaustive, options_->time_budget);
+}
+
+// Many added fences make many states, among which a sample finds a violation sooner than a search in order.
+ProcessorResult Trials::probe(const Changes& changes, Processor processor, std::chrono::milliseconds patience) {
+  ProcessorResult row = search(changes, processor, Strategy::exhaustive, patience);
+  if (row.verdict == Verdict::inconclusive && row.elapsed >= patience) {
+    row = search(changes, processor, Strategy::pct, patience);
   }
   return row;
 }

@@ -25,9 +25,10 @@ public:
   [[nodiscard]] const Survey& survey() const { return survey_; }
   [[nodiscard]] RunCount count() const { return count_; }
 
-  /// Inconclusive if it takes longer than `patience`. Throws AdviceStopped.
-  ProcessorResult run(const Changes& changes, Processor processor,
-                      std::chrono::milliseconds patience = std::chrono::milliseconds::max());
+  /// These throw AdviceStopped.
+  ProcessorResult run(const Changes& changes, Processor processor);
+  /// Looks for a violation, and is inconclusive if it takes much longer than `patience`.
+  ProcessorResult probe(const Changes& changes, Processor processor, std::chrono::milliseconds patience);
   /// As far as the first row that is not clean.
   CheckResult run(const Changes& changes, std::span<const Processor> processors);
 
@@ -35,6 +36,9 @@ public:
   std::chrono::milliseconds require_time() const;
 
 private:
+  ProcessorResult search(const Changes& changes, Processor processor, Strategy strategy,
+                         std::chrono::milliseconds patience);
+
   const Scenario* scenario_;
   const CheckOptions* options_;
   Survey survey_;

@@ -1,0 +1,2 @@
+aqlsim_add_suite(advice aqlsim::sim aqlsim::traces aqlsim_test_support)
+add_dependencies(advice_tests aqlsim)
