@@ -23,6 +23,10 @@ Json change_json(const FenceChange& change) {
                        {"text", to_string(change)}});
 }
 
+Json saving_json(const std::optional<Saving>& saved) {
+  return saved ? Json::object({{"run_ns", saved->run.count()}, {"host_ns", saved->host.count()}}) : Json();
+}
+
 Json proved_json(const std::optional<ProvedChanges>& proved) {
   if (!proved) {
     return {};
@@ -33,7 +37,7 @@ Json proved_json(const std::optional<ProvedChanges>& proved) {
   }
   return Json::object({{"changes", changes},
                        {"proof", json_of(proved->proof)},
-                       {"added_ns", proved->time.count()},
+                       {"saved", saving_json(proved->saved)},
                        {"cheapest", proved->cheapest}});
 }
 
@@ -53,7 +57,7 @@ Json json_of(const Advice& advice) {
     fences.push(Json::object({{"fence", instruction_json(use.removal.at)},
                               {"without", row_json(use.without)},
                               {"weaker", use.weaker ? change_json(*use.weaker) : Json()},
-                              {"saved_ns", use.saved.count()}}));
+                              {"saved", saving_json(use.saved)}}));
   }
   return Json::object({{"repair", proved_json(advice.repair)},
                        {"beyond_fences", beyond_fences},

@@ -2,6 +2,7 @@
 #include "results.hpp"
 #include "scenario_options.hpp"
 #include "search_options.hpp"
+#include "timing_output.hpp"
 
 #include <aqlsim/traces/catalogue.hpp>
 
@@ -11,15 +12,21 @@ namespace {
 struct AdviseArguments {
   ScenarioOptions scenario;
   SearchOptions search;
+  ProfileOption profile;
   bool no_fences = false;
 };
 
 Verdict advise_on(const std::string& subject, const Scenario& scenario, const AdviseArguments& arguments,
                   const Console& console) {
   const CheckOptions options = arguments.search.options(console, arguments.scenario.processors());
-  const Advice advice = advise(arguments.no_fences ? without_fences(scenario) : scenario, options);
+  const Profile profile = arguments.profile.load();
+  const Advice advice = advise(arguments.no_fences ? without_fences(scenario) : scenario, options, profile);
   console.print(text_of(subject, advice.checked, console) + '\n' + advice.report());
-  console.print_json(json_of(advice.checked).set("scenario", subject).set("advice", json_of(advice)));
+  if (advice.repair || advice.economy) {
+    console.print('\n' + heading_of(profile));
+  }
+  console.print_json(
+      json_of(advice.checked).set("scenario", subject).set("advice", json_of(advice)).set("profile", json_of(profile)));
   return std::max(advice.checked.verdict(), advice.unfinished.empty() ? Verdict::clean : Verdict::inconclusive);
 }
 
@@ -51,6 +58,7 @@ void add_advise_command(CommandLine& line) {
                                    [arguments](const Console& console) { return run_advise(*arguments, console); });
   arguments->scenario.declare(command);
   command.flag("--no-fences", arguments->no_fences, "Drop every fence first, and so work them out afresh");
+  arguments->profile.declare(command);
   arguments->search.declare_budgets(command);
   command.examples("  aqlsim advise --writer nt --omit body-fence\n"
                    "  aqlsim advise --writer movdir64b --kernargs --reserve ordered --no-fences\n"

@@ -72,9 +72,9 @@ TEST_CASE("writers without any fence get those of their design, or fewer") {
           INFO(bare.name, " ", name(ring), " ", name(reservation), " kernargs ", kernargs, "\n", advice.report());
           const std::vector<FenceChange> changes = proved_repair(advice, bare);
           const bool ordered = reservation == Reservation::ordered;
-          const bool weak_header = kind == movdir64b || ring == MemoryType::write_combining;
           const int body = kernargs || has_body_fence(kind, ring) ? 1 : 0;
-          const int index = ordered && weak_header ? 1 : 0;
+          // Cheaper than the design: a write index may pass a header, once the body is there.
+          const int index = ordered && kind == movdir64b ? 1 : 0;
           CHECK(sfences_before(changes, Space::ring) == body);
           CHECK(sfences_before(changes, Space::write_index) == index);
           CHECK(sfences_before(changes, Space::doorbell) == 1);

@@ -1,8 +1,7 @@
-#include "advice/rewrite.hpp"
+#include <aqlsim/sim/advice.hpp>
+#include <aqlsim/sim/timing.hpp>
 
-#include <fmt/format.h>
-
-#include <algorithm>
+#include <fmt/core.h>
 
 namespace aqlsim {
 namespace {
@@ -58,11 +57,24 @@ std::string processor_words(const std::vector<ProcessorResult>& rows) {
   return words;
 }
 
+std::string saving_words(const std::optional<Saving>& saved) {
+  if (!saved) {
+    return "not timed, since a timed run ends early";
+  }
+  const auto difference = [](Nanoseconds less) {
+    constexpr Nanoseconds rounding{0.01};
+    const Nanoseconds size = std::chrono::abs(less);
+    return size < rounding ? "the same" : fmt::format("{} {}", to_string(size), less.count() > 0 ? "less" : "more");
+  };
+  return fmt::format("run time {}, host time {}", difference(saved->run), difference(saved->host));
+}
+
 std::string listed(const ProvedChanges& proved) {
   std::string text;
   for (const FenceChange& change : proved.changes) {
     text += fmt::format("  {}\n", to_string(change));
   }
+  text += fmt::format("  ({})\n", saving_words(proved.saved));
   return proved.cheapest ? text : text + "  (a cheaper choice gave an inconclusive check)\n";
 }
 
@@ -71,11 +83,11 @@ std::string use_line(const FenceUse& use) {
     return fmt::format("  {:<10} {}: {}\n", status, subject_words(use.removal), detail);
   };
   if (use.without.verdict == Verdict::clean) {
-    return line("can go", fmt::format("saves {} ns", use.saved.count()));
+    return line("can go", saving_words(use.saved));
   }
   if (use.weaker) {
-    return line("too strong", fmt::format("{} is enough, and saves {} ns",
-                                          fence_words(use.weaker->event, use.weaker->scope), use.saved.count()));
+    return line("too strong", fmt::format("{} is enough; {}", fence_words(use.weaker->event, use.weaker->scope),
+                                          saving_words(use.saved)));
   }
   if (use.without.finding) {
     return line("needed",
@@ -93,7 +105,7 @@ std::string economy_text(const Advice& advice) {
     text += use_line(use);
   }
   if (advice.economy) {
-    text += fmt::format("\nTogether, these save {} ns a run and check clean on {}:\n{}", -advice.economy->time.count(),
+    text += fmt::format("\nWith all of these at once, it checks clean on {}:\n{}",
                         processor_words(advice.economy->proof.results), listed(*advice.economy));
   }
   return text;
@@ -119,9 +131,9 @@ std::string to_string(const FenceChange& change) {
 std::string Advice::report() const {
   std::string text = checked.clean() ? economy_text(*this) : "";
   if (repair) {
-    text += fmt::format("With {}, at {} ns a run, it checks clean on {}:\n{}",
-                        repair->changes.size() == 1 ? "this change" : "these changes", repair->time.count(),
-                        processor_words(repair->proof.results), listed(*repair));
+    text +=
+        fmt::format("With {} it checks clean on {}:\n{}", repair->changes.size() == 1 ? "this change" : "these changes",
+                    processor_words(repair->proof.results), listed(*repair));
   }
   if (!beyond_fences.empty()) {
     text += fmt::format("No fence helps on {}. With every fence added and every scope widened, this remains:\n",

@@ -1,6 +1,7 @@
 #include "advice/optimiser.hpp"
 
 #include <aqlsim/core/error.hpp>
+#include <aqlsim/sim/timing.hpp>
 
 #include <fmt/core.h>
 
@@ -9,98 +10,132 @@
 namespace aqlsim {
 namespace {
 
-std::string undecided_on(const ProcessorResult& row) {
-  return fmt::format("a check on {} is inconclusive: {}", name(row.processor), row.reason);
-}
+class Adviser {
+public:
+  Adviser(const Scenario& scenario, const CheckOptions& options, const Profile& profile)
+      : scenario_(&scenario), options_(&options), profile_(&profile), trials_(scenario, options, advice_.texts) {}
 
-void find_repair(Advice& advice, sim::Trials& trials, const Layout& layout, std::vector<ProcessorResult>& given_up) {
-  std::vector<Processor> decided;
-  for (const Verdict verdict : {Verdict::violation, Verdict::clean}) {
-    for (const ProcessorResult& row : advice.checked.results) {
-      if (row.verdict == verdict) {
-        decided.push_back(row.processor);
+  Advice run() && {
+    advice_.checked = trials_.unchanged();
+    std::ranges::copy_if(advice_.checked.results, std::back_inserter(given_up_),
+                         [](const ProcessorResult& row) { return row.verdict == Verdict::inconclusive; });
+    try {
+      if (advice_.checked.verdict() == Verdict::violation) {
+        find_repair();
+      } else if (advice_.checked.clean()) {
+        find_economy();
+      }
+    } catch (const sim::AdviceStopped& stopped) {
+      advice_.unfinished = stopped.what();
+    }
+    std::ranges::stable_sort(given_up_, {}, &ProcessorResult::processor);
+    for (ProcessorResult& row : given_up_) {
+      if (row.verdict == Verdict::violation) {
+        advice_.beyond_fences.push_back(std::move(row));
+      } else if (advice_.unfinished.empty()) {
+        advice_.unfinished = fmt::format("a check on {} is inconclusive: {}", name(row.processor), row.reason);
       }
     }
+    advice_.checks = trials_.count();
+    return std::move(advice_);
   }
-  advice.repair =
-      sim::cheapest_clean(trials, [&] { return sim::additions(trials.survey(), layout); }, decided, given_up);
-  if (advice.repair && advice.repair->changes.empty()) {
-    advice.repair.reset();
-  }
-}
 
-FenceUse try_without(sim::Trials& trials, const sim::Menu& menu, std::size_t point,
-                     std::span<const Processor> processors) {
-  const sim::Choice& removal = menu.removals.at(point);
-  FenceUse use{removal.change, trials.run({removal.change}, processors).results.back()};
-  if (use.without.verdict == Verdict::clean) {
-    use.saved = -removal.cost;
+private:
+  void find_repair() {
+    std::vector<Processor> decided;
+    for (const Verdict verdict : {Verdict::violation, Verdict::clean}) {
+      for (const ProcessorResult& row : advice_.checked.results) {
+        if (row.verdict == verdict) {
+          decided.push_back(row.processor);
+        }
+      }
+    }
+    const auto menu = [this] { return sim::additions(trials_.survey(), scenario_->layout, *profile_); };
+    if (auto repair = sim::cheapest_clean(trials_, menu, decided, given_up_); repair && !repair->changes.empty()) {
+      advice_.repair = std::move(repair);
+      advice_.repair->saved = saving_of(advice_.repair->changes, advice_.repair->proof);
+    }
+  }
+
+  void find_economy() {
+    trials_.require_time();
+    const sim::Menu menu = sim::restorations(trials_.survey(), *profile_);
+    sim::Menu spare;
+    bool all_decided = true;
+    for (const auto& [point, removal] : menu.removals) {
+      const FenceUse& use = advice_.fences.emplace_back(try_without(menu, point));
+      all_decided = all_decided && use.without.verdict != Verdict::inconclusive;
+      // One that is needed beside all the others is needed without them too.
+      if (use.without.verdict == Verdict::clean || use.weaker) {
+        spare.removals.emplace(point, removal);
+      }
+    }
+    if (spare.removals.empty()) {
+      return;
+    }
+    std::ranges::copy_if(menu.choices, std::inserter(spare.choices, spare.choices.end()),
+                         [&spare](const auto& choice) { return spare.removals.contains(choice.first.point); });
+    advice_.economy = sim::cheapest_clean(trials_, [&spare] { return spare; }, options_->processors, given_up_);
+    if (advice_.economy) {
+      advice_.economy->cheapest = advice_.economy->cheapest && all_decided;
+      advice_.economy->saved = saving_of(advice_.economy->changes, advice_.economy->proof);
+    }
+  }
+
+  FenceUse try_without(const sim::Menu& menu, std::size_t point) {
+    const sim::Choice& removal = menu.removals.at(point);
+    const CheckResult without = trials_.run({removal.change}, options_->processors);
+    FenceUse use{removal.change, without.results.back()};
+    if (without.clean()) {
+      use.saved = saving_of({removal.change}, without);
+      return use;
+    }
+    for (Nanoseconds least = removal.cost; const auto& [id, form] : menu.choices) {
+      if (id.point != point || form.cost >= least) {
+        continue;
+      }
+      if (const CheckResult weakened = trials_.run({form.change}, options_->processors); weakened.clean()) {
+        least = form.cost;
+        use.weaker = form.change;
+        use.saved = saving_of({form.change}, weakened);
+      }
+    }
     return use;
   }
-  for (const auto& [id, form] : menu.choices) {
-    const std::chrono::nanoseconds saved = -removal.cost - form.cost;
-    if (id.point == point && saved > use.saved && trials.run({form.change}, processors).clean()) {
-      use.weaker = form.change;
-      use.saved = saved;
-    }
-  }
-  return use;
-}
 
-void find_economy(Advice& advice, sim::Trials& trials, std::span<const Processor> processors,
-                  std::vector<ProcessorResult>& given_up) {
-  trials.require_time();
-  sim::Menu menu = sim::restorations(trials.survey());
-  sim::Menu spare;
-  for (const auto& [point, removal] : menu.removals) {
-    const FenceUse& use = advice.fences.emplace_back(try_without(trials, menu, point, processors));
-    // One that is needed beside all the others is needed without them too.
-    if (use.without.verdict == Verdict::clean || use.weaker) {
-      spare.removals.emplace(point, removal);
+  /// On the timed model's own processor, if the proof covers that.
+  [[nodiscard]] std::optional<Saving> saving_of(const sim::Changes& changes, const CheckResult& proof) const {
+    TimingOptions timed{.profile = *profile_,
+                        .time_budget = trials_.require_time(),
+                        .memory_budget = options_->memory_budget,
+                        .cancel = options_->cancel};
+    if (std::ranges::count(proof.results, timed.processor, &ProcessorResult::processor) == 0) {
+      timed.processor = proof.results.front().processor;
     }
+    const Timing before = time_scenario(*scenario_, timed);
+    const Timing after = time_scenario(with_changes(*scenario_, changes), timed);
+    if (!before.finished() || !after.finished()) {
+      return std::nullopt;
+    }
+    return Saving{before.elapsed - after.elapsed, before.submitting() - after.submitting()};
   }
-  std::ranges::copy_if(menu.choices, std::inserter(spare.choices, spare.choices.end()),
-                       [&spare](const auto& choice) { return spare.removals.contains(choice.first.point); });
-  if (!spare.removals.empty()) {
-    advice.economy =
-        sim::cheapest_clean(trials, [&spare] { return spare; }, {processors.begin(), processors.end()}, given_up);
-    advice.economy->cheapest &= std::ranges::none_of(
-        advice.fences, [](const FenceUse& use) { return use.without.verdict == Verdict::inconclusive; });
-  }
-}
+
+  const Scenario* scenario_;
+  const CheckOptions* options_;
+  const Profile* profile_;
+  Advice advice_;
+  sim::Trials trials_;
+  std::vector<ProcessorResult> given_up_;
+};
 
 } // namespace
 
-Advice advise(const Scenario& scenario, const CheckOptions& options) {
+Advice advise(const Scenario& scenario, const CheckOptions& options, const Profile& profile) {
   if (options.strategy != Strategy::exhaustive) {
     throw InputError("advice needs an exhaustive search, since a sample proves nothing clean");
   }
   require_valid(scenario);
-  Advice advice;
-  sim::Trials trials{scenario, options, advice.texts};
-  advice.checked = trials.unchanged();
-  std::vector<ProcessorResult> given_up;
-  std::ranges::copy_if(advice.checked.results, std::back_inserter(given_up),
-                       [](const ProcessorResult& row) { return row.verdict == Verdict::inconclusive; });
-  try {
-    if (advice.checked.verdict() == Verdict::violation) {
-      find_repair(advice, trials, scenario.layout, given_up);
-    } else if (advice.checked.clean()) {
-      find_economy(advice, trials, options.processors, given_up);
-    }
-  } catch (const sim::AdviceStopped& stopped) {
-    advice.unfinished = stopped.what();
-  }
-  std::ranges::stable_sort(given_up, {}, &ProcessorResult::processor);
-  for (ProcessorResult& row : given_up) {
-    if (row.verdict == Verdict::violation) {
-      advice.beyond_fences.push_back(std::move(row));
-    } else if (advice.unfinished.empty()) {
-      advice.unfinished = undecided_on(row);
-    }
-  }
-  advice.checks = trials.count();
-  return advice;
+  return Adviser{scenario, options, profile}.run();
 }
 
 } // namespace aqlsim

@@ -6,7 +6,7 @@ namespace aqlsim::sim {
 namespace {
 
 struct Weight {
-  std::chrono::nanoseconds time{};
+  Nanoseconds time{};
   std::size_t changes = 0;
   std::size_t earliness = 0;
 

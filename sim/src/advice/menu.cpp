@@ -7,24 +7,26 @@
 namespace aqlsim::sim {
 namespace {
 
-using std::chrono::nanoseconds;
-
 /// The two narrower ones order nothing that program order does not.
 constexpr std::array useful_scopes{Scope::workgroup, Scope::agent, Scope::system};
 
-nanoseconds price_of(EventKind kind, Scope scope) {
-  const int wide = scope < Scope::workgroup ? 0 : static_cast<int>(scope) - 1;
-  return nanoseconds{kind == EventKind::sfence            ? 50
-                     : kind == EventKind::mfence          ? 80
-                     : kind == EventKind::wait_for_memory ? 60
-                                                          : 100 * wide * wide + (kind == EventKind::load ? 900 : 0)};
+/// The only accesses of a host thread that are priced here are read-backs and those of an HDP flush.
+Nanoseconds price_of(EventKind kind, Scope scope, const Circumstances& seen, const Profile& profile) {
+  if (!seen.in_kernel && kind == EventKind::load) {
+    return profile.costs[Cost::device_read];
+  }
+  return cost_of({.kind = kind, .scope = scope}, profile, seen.in_kernel ? Issuer::wavefront : Issuer::host_thread);
 }
 
 /// All visits to one instruction, under the first point that has it.
 struct Visited {
   Point point;
   Circumstances circumstances;
-  std::int64_t visits = 0;
+  std::uint64_t visits = 0;
+
+  [[nodiscard]] Nanoseconds cost_as(EventKind kind, Scope scope, const Profile& profile) const {
+    return price_of(kind, scope, circumstances, profile) * visits;
+  }
 };
 
 std::map<std::size_t, Visited> instructions_in(const Survey& survey) {
@@ -40,7 +42,7 @@ std::map<std::size_t, Visited> instructions_in(const Survey& survey) {
       entry = found.emplace(index, Visited{point, surveyed.circumstances}).first;
     }
     Visited& visited = entry->second;
-    visited.visits += static_cast<std::int64_t>(surveyed.visits_per_run());
+    visited.visits += surveyed.visits_per_run();
     visited.circumstances.acquire = std::min(visited.circumstances.acquire, surveyed.circumstances.acquire);
     visited.circumstances.release = std::min(visited.circumstances.release, surveyed.circumstances.release);
   }
@@ -49,11 +51,11 @@ std::map<std::size_t, Visited> instructions_in(const Survey& survey) {
 
 unsigned rung_of(EventKind kind, Scope scope) { return kind == EventKind::mfence ? 1 : static_cast<unsigned>(scope); }
 
-void offer_fences(Menu& menu, std::size_t index, const SurveyedPoint& point) {
+void offer_fences(Menu& menu, std::size_t index, const SurveyedPoint& point, const Profile& profile) {
   const auto offer = [&](Ladder ladder, EventKind kind, Scope scope = {}) {
     menu.choices[{index, ladder, rung_of(kind, scope)}] = {{ChangeKind::add, point.at, point.after, kind, scope},
-                                                           price_of(kind, scope) *
-                                                               static_cast<std::int64_t>(point.visits_per_run())};
+                                                           price_of(kind, scope, point.circumstances, profile) *
+                                                               point.visits_per_run()};
   };
   const Circumstances& seen = point.circumstances;
   if (!seen.in_kernel) {
@@ -81,14 +83,15 @@ void offer_fences(Menu& menu, std::size_t index, const SurveyedPoint& point) {
   }
 }
 
-void offer_wider_scopes(Menu& menu, std::size_t index, const Visited& visited) {
+void offer_wider_scopes(Menu& menu, std::size_t index, const Visited& visited, const Profile& profile) {
   const Instruction& at = *visited.point.at;
   const auto offer = [&](Ladder ladder, ChangeKind change, EventKind priced_as, Scope from) {
     for (const Scope scope : useful_scopes) {
       if (scope > from && (change == ChangeKind::replace || scope >= Scope::agent)) {
         menu.choices[{index, ladder, rung_of(at.kind, scope)}] = {
             {change, at, visited.point.after, at.kind, scope},
-            (price_of(priced_as, scope) - price_of(priced_as, from)) * visited.visits};
+            std::max(Nanoseconds{},
+                     visited.cost_as(priced_as, scope, profile) - visited.cost_as(priced_as, from, profile))};
       }
     }
   };
@@ -103,11 +106,27 @@ void offer_wider_scopes(Menu& menu, std::size_t index, const Visited& visited) {
   }
 }
 
-void offer_restoration(Menu& menu, std::size_t index, const Visited& visited, Ladder ladder, EventKind kind,
-                       Scope scope) {
-  menu.choices[{index, ladder, rung_of(kind, scope)}] = {
-      {ChangeKind::replace, visited.point.at, visited.point.after, kind, scope},
-      price_of(kind, scope) * visited.visits};
+void offer_forms_of_fence(Menu& menu, std::size_t index, const Visited& visited, const Profile& profile) {
+  const Instruction& at = *visited.point.at;
+  const auto choice = [&](ChangeKind change, EventKind kind, Scope scope) {
+    return Choice{{change, at, visited.point.after, kind, scope}, visited.cost_as(kind, scope, profile)};
+  };
+  const auto offer = [&](Ladder ladder, EventKind kind, Scope scope = {}) {
+    menu.choices[{index, ladder, rung_of(kind, scope)}] = choice(ChangeKind::replace, kind, scope);
+  };
+  menu.removals[index] = choice(ChangeKind::remove, at.kind, at.scope);
+  offer(Ladder::own_scope, at.kind, at.scope);
+  if (at.kind == EventKind::mfence) {
+    offer(Ladder::own_scope, EventKind::sfence);
+  }
+  if (at.kind == EventKind::release && at.scope >= Scope::agent) {
+    offer(Ladder::wait, EventKind::wait_for_memory);
+  }
+  for (const Scope scope : useful_scopes) {
+    if (scope < at.scope) {
+      offer(Ladder::own_scope, at.kind, scope);
+    }
+  }
 }
 
 /// Those that no stronger one in the selection makes idle.
@@ -121,11 +140,11 @@ Selection strongest_of(const Selection& selection) {
   return strongest;
 }
 
-} // namespace
-
 bool changes_nothing(const FenceChange& change) {
   return change.kind == ChangeKind::replace && change.event == change.at->kind && change.scope == change.at->scope;
 }
+
+} // namespace
 
 Changes Menu::changes_for(const Selection& selection) const {
   std::map<std::size_t, Changes> by_point;
@@ -144,52 +163,26 @@ Changes Menu::changes_for(const Selection& selection) const {
   return changes;
 }
 
-nanoseconds Menu::cost_of(const Selection& selection) const {
-  nanoseconds total{};
-  for (const ChoiceId& id : strongest_of(selection)) {
-    total += choices.at(id).cost;
-  }
-  for (const auto& [point, removal] : removals) {
-    total += removal.cost;
-  }
-  return total;
-}
-
-Menu additions(const Survey& survey, const Layout& layout) {
+Menu additions(const Survey& survey, const Layout& layout, const Profile& profile) {
   Menu menu;
   for (std::size_t index = 0; index < survey.points().size(); ++index) {
     if (const SurveyedPoint& point = survey.points()[index]; !point.at || !is_fence(point.at->kind)) {
-      offer_fences(menu, index, point);
+      offer_fences(menu, index, point, profile);
     }
   }
   if (!layout.kernels.empty()) {
     for (const auto& [index, visited] : instructions_in(survey)) {
-      offer_wider_scopes(menu, index, visited);
+      offer_wider_scopes(menu, index, visited, profile);
     }
   }
   return menu;
 }
 
-Menu restorations(const Survey& survey) {
+Menu restorations(const Survey& survey, const Profile& profile) {
   Menu menu;
   for (const auto& [index, visited] : instructions_in(survey)) {
-    const Instruction& at = *visited.point.at;
-    if (!is_fence(at.kind) && at.space != Space::hdp_flush) {
-      continue;
-    }
-    menu.removals[index] = {{ChangeKind::remove, at, visited.point.after, at.kind, at.scope},
-                            -price_of(at.kind, at.scope) * visited.visits};
-    offer_restoration(menu, index, visited, Ladder::own_scope, at.kind, at.scope);
-    if (at.kind == EventKind::mfence) {
-      offer_restoration(menu, index, visited, Ladder::own_scope, EventKind::sfence, {});
-    }
-    if (at.kind == EventKind::release && at.scope >= Scope::agent) {
-      offer_restoration(menu, index, visited, Ladder::wait, EventKind::wait_for_memory, {});
-    }
-    for (const Scope scope : useful_scopes) {
-      if (scope < at.scope) {
-        offer_restoration(menu, index, visited, Ladder::own_scope, at.kind, scope);
-      }
+    if (is_fence(visited.point.at->kind) || visited.point.at->space == Space::hdp_flush) {
+      offer_forms_of_fence(menu, index, visited, profile);
     }
   }
   return menu;

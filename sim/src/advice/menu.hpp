@@ -36,25 +36,21 @@ using Selection = std::set<ChoiceId>;
 struct Choice {
   FenceChange change;
   /// In one run.
-  std::chrono::nanoseconds cost{};
+  Nanoseconds cost{};
 };
 
 struct Menu {
   std::map<ChoiceId, Choice> choices;
-  /// By point. Each holds unless a choice replaces the same fence; its cost is negative.
+  /// By point. Each holds unless a choice replaces the same fence. Its cost is that of the fence.
   std::map<std::size_t, Choice> removals;
 
   [[nodiscard]] Changes changes_for(const Selection& selection) const;
-  [[nodiscard]] std::chrono::nanoseconds cost_of(const Selection& selection) const;
 };
 
 /// Every fence that could be added and every scope that could be widened.
-Menu additions(const Survey& survey, const Layout& layout);
+Menu additions(const Survey& survey, const Layout& layout, const Profile& profile);
 
 /// Every fence is removed, and may be put back as it was or in a weaker form.
-Menu restorations(const Survey& survey);
-
-/// Whether it replaces a fence with itself.
-bool changes_nothing(const FenceChange& change);
+Menu restorations(const Survey& survey, const Profile& profile);
 
 } // namespace aqlsim::sim

@@ -102,8 +102,7 @@ std::optional<ProvedChanges> cheapest_clean(Trials& trials, const std::function<
         continue;
       }
       std::ranges::sort(result.results, {}, &ProcessorResult::processor);
-      return ProvedChanges{changes, std::move(result), offered.cost_of(selection),
-                           std::ranges::all_of(found, &FoundNeed::proved)};
+      return ProvedChanges{changes, std::move(result), std::nullopt, std::ranges::all_of(found, &FoundNeed::proved)};
     }
     Growth growth{trials, selection, std::move(result.results.back())};
     growth.run(menu);

@@ -3,6 +3,7 @@
 
 #include <aqlsim/core/place.hpp>
 #include <aqlsim/sim/check.hpp>
+#include <aqlsim/sim/profile.hpp>
 
 #include <span>
 
@@ -24,7 +25,9 @@ struct Instruction {
 };
 
 enum class ChangeKind : std::uint8_t { add, remove, replace, packet_acquire, packet_release };
-constexpr auto names_of(ChangeKind) { return name_list("add", "remove", "replace", "packet-acquire", "packet-release"); }
+constexpr auto names_of(ChangeKind) {
+  return name_list("add", "remove", "replace", "packet-acquire", "packet-release");
+}
 
 struct FenceChange {
   ChangeKind kind{};
@@ -43,12 +46,20 @@ struct FenceChange {
 /// "add sfence between the store to the ring at a.cpp:7 and the header store at a.cpp:9"
 std::string to_string(const FenceChange& change);
 
+/// The difference between timed runs without and with a change; negative if the change costs time.
+struct Saving {
+  /// Until all work is done.
+  Nanoseconds run{};
+  /// Of all host threads, waiting left out.
+  Nanoseconds host{};
+};
+
 /// Changes with which the scenario was checked again, and was clean on every processor of `proof`.
 struct ProvedChanges {
   std::vector<FenceChange> changes;
   CheckResult proof;
-  /// What they add to a run; negative if they save time.
-  std::chrono::nanoseconds time{};
+  /// Empty if either timed run ended early.
+  std::optional<Saving> saved;
   /// False if something cheaper could be neither proved nor refuted.
   bool cheapest = true;
 };
@@ -61,7 +72,7 @@ struct FenceUse {
   /// If it cannot go: the cheapest form that is enough, if that is not its own.
   std::optional<FenceChange> weaker;
   /// By removing or weakening it.
-  std::chrono::nanoseconds saved{};
+  std::optional<Saving> saved;
 };
 
 struct Advice {
@@ -76,7 +87,7 @@ struct Advice {
 
   // For a clean scenario.
   std::vector<FenceUse> fences;
-  /// The removals and weaker forms that together save most. Empty if none is possible.
+  /// The removals and weaker forms that together are worth most. Empty if none is possible.
   std::optional<ProvedChanges> economy;
 
   /// Why the advice is not complete; empty if it is.
@@ -94,9 +105,10 @@ namespace limits {
 inline constexpr std::size_t advice_places = 1024;
 } // namespace limits
 
-/// The time budget holds for each search of the first check, and then once more for all the advice. Throws
-/// InputError as `check` does, and if the search is not exhaustive.
-Advice advise(const Scenario& scenario, const CheckOptions& options = {});
+/// "Cheapest" is by the profile's price of each instruction, times how often it runs. The time budget holds for each
+/// search of the first check, and then once more for all the advice. Throws InputError as `check` does, and if the
+/// search is not exhaustive.
+Advice advise(const Scenario& scenario, const CheckOptions& options = {}, const Profile& profile = default_profile());
 
 /// The result runs only in the simulator. The changes' text must outlive the call, not the result.
 Scenario with_changes(const Scenario& scenario, std::span<const FenceChange> changes);
