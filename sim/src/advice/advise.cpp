@@ -25,7 +25,7 @@ public:
       } else if (advice_.checked.clean()) {
         find_economy();
       }
-    } catch (const sim::AdviceStopped& stopped) {
+    } catch (const fencing::AdviceStopped& stopped) {
       advice_.unfinished = stopped.what();
     }
     std::ranges::stable_sort(given_up_, {}, &ProcessorResult::processor);
@@ -50,8 +50,8 @@ private:
         }
       }
     }
-    const auto menu = [this] { return sim::additions(trials_.survey(), scenario_->layout, *profile_); };
-    if (auto repair = sim::cheapest_clean(trials_, menu, decided, given_up_); repair && !repair->changes.empty()) {
+    const auto menu = [this] { return fencing::additions(trials_.survey(), scenario_->layout, *profile_); };
+    if (auto repair = fencing::cheapest_clean(trials_, menu, decided, given_up_); repair && !repair->changes.empty()) {
       advice_.repair = std::move(repair);
       advice_.repair->saved = saving_of(advice_.repair->changes, advice_.repair->proof);
     }
@@ -59,8 +59,8 @@ private:
 
   void find_economy() {
     trials_.require_time();
-    const sim::Menu menu = sim::restorations(trials_.survey(), *profile_);
-    sim::Menu spare;
+    const fencing::Menu menu = fencing::restorations(trials_.survey(), *profile_);
+    fencing::Menu spare;
     bool all_decided = true;
     for (const auto& [point, removal] : menu.removals) {
       const FenceUse& use = advice_.fences.emplace_back(try_without(menu, point));
@@ -75,15 +75,15 @@ private:
     }
     std::ranges::copy_if(menu.choices, std::inserter(spare.choices, spare.choices.end()),
                          [&spare](const auto& choice) { return spare.removals.contains(choice.first.point); });
-    advice_.economy = sim::cheapest_clean(trials_, [&spare] { return spare; }, options_->processors, given_up_);
+    advice_.economy = fencing::cheapest_clean(trials_, [&spare] { return spare; }, options_->processors, given_up_);
     if (advice_.economy) {
       advice_.economy->cheapest = advice_.economy->cheapest && all_decided;
       advice_.economy->saved = saving_of(advice_.economy->changes, advice_.economy->proof);
     }
   }
 
-  FenceUse try_without(const sim::Menu& menu, std::size_t point) {
-    const sim::Choice& removal = menu.removals.at(point);
+  FenceUse try_without(const fencing::Menu& menu, std::size_t point) {
+    const fencing::Choice& removal = menu.removals.at(point);
     const CheckResult without = trials_.run({removal.change}, options_->processors);
     FenceUse use{removal.change, without.results.back()};
     if (without.clean()) {
@@ -104,7 +104,7 @@ private:
   }
 
   /// On the timed model's own processor, if the proof covers that.
-  [[nodiscard]] std::optional<Saving> saving_of(const sim::Changes& changes, const CheckResult& proof) const {
+  [[nodiscard]] std::optional<Saving> saving_of(const fencing::Changes& changes, const CheckResult& proof) const {
     TimingOptions timed{.profile = *profile_,
                         .time_budget = trials_.require_time(),
                         .memory_budget = options_->memory_budget,
@@ -124,7 +124,7 @@ private:
   const CheckOptions* options_;
   const Profile* profile_;
   Advice advice_;
-  sim::Trials trials_;
+  fencing::Trials trials_;
   std::vector<ProcessorResult> given_up_;
 };
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace aqlsim::sim {
+namespace aqlsim::fencing {
 namespace {
 
 struct Weight {
@@ -85,4 +85,4 @@ Selection cheapest_hitting_set(const std::vector<Selection>& needs, const Menu& 
   return HittingSet{needs, menu, trials}.solve();
 }
 
-} // namespace aqlsim::sim
+} // namespace aqlsim::fencing

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace aqlsim::sim {
+namespace aqlsim::fencing {
 namespace {
 
 /// The two narrower ones order nothing that program order does not.
@@ -188,4 +188,4 @@ Menu restorations(const Survey& survey, const Profile& profile) {
   return menu;
 }
 
-} // namespace aqlsim::sim
+} // namespace aqlsim::fencing

@@ -5,7 +5,7 @@
 
 #include <set>
 
-namespace aqlsim::sim {
+namespace aqlsim::fencing {
 
 /// Changes to one place, each of which does all that the weaker ones do.
 enum class Ladder : std::uint8_t {
@@ -53,4 +53,4 @@ Menu additions(const Survey& survey, const Layout& layout, const Profile& profil
 /// Every fence is removed, and may be put back as it was or in a weaker form.
 Menu restorations(const Survey& survey, const Profile& profile);
 
-} // namespace aqlsim::sim
+} // namespace aqlsim::fencing

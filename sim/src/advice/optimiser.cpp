@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace aqlsim::sim {
+namespace aqlsim::fencing {
 namespace {
 
 /// Grows a selection that failed. A trial that is cut short counts as one that passed, which only makes the need
@@ -120,4 +120,4 @@ std::optional<ProvedChanges> cheapest_clean(Trials& trials, const std::function<
   return std::nullopt;
 }
 
-} // namespace aqlsim::sim
+} // namespace aqlsim::fencing

@@ -7,11 +7,11 @@
 
 #include "advice/menu.hpp"
 
-namespace aqlsim::sim {
+namespace aqlsim::fencing {
 
 /// `menu()` grows as trials reach more of the code. Processors on which the whole menu is not clean are given up:
 /// their rows go to `given_up`, and the result is for the others, or empty. Throws AdviceStopped.
 std::optional<ProvedChanges> cheapest_clean(Trials& trials, const std::function<Menu()>& menu,
                                             std::vector<Processor> processors, std::vector<ProcessorResult>& given_up);
 
-} // namespace aqlsim::sim
+} // namespace aqlsim::fencing

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 namespace aqlsim {
-namespace sim {
+namespace fencing {
 namespace {
 
 struct Rewrite {
@@ -214,15 +214,15 @@ Scenario rewritten(const Scenario& scenario, std::span<const FenceChange> change
   });
 }
 
-} // namespace sim
+} // namespace fencing
 
 Scenario with_changes(const Scenario& scenario, std::span<const FenceChange> changes) {
-  return sim::rewritten(scenario, changes, nullptr);
+  return fencing::rewritten(scenario, changes, nullptr);
 }
 
 Scenario without_fences(const Scenario& scenario) {
-  return sim::wrapping_bodies(scenario,
-                              [](EventSource& simulator, sim::Runner, bool) { return sim::FenceDropper{simulator}; });
+  return fencing::wrapping_bodies(
+      scenario, [](EventSource& simulator, fencing::Runner, bool) { return fencing::FenceDropper{simulator}; });
 }
 
 } // namespace aqlsim

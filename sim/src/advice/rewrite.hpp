@@ -3,7 +3,7 @@
 
 #include "advice/survey.hpp"
 
-namespace aqlsim::sim {
+namespace aqlsim::fencing {
 
 /// `survey`, if not null, is told what the unchanged code does, and must outlive the result.
 Scenario rewritten(const Scenario& scenario, std::span<const FenceChange> changes, Survey* survey);
@@ -17,4 +17,4 @@ constexpr bool is_told_by_predecessor(const Instruction& instruction) {
   return instruction.site.line == 0 && is_fence(instruction.kind);
 }
 
-} // namespace aqlsim::sim
+} // namespace aqlsim::fencing

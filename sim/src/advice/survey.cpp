@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace aqlsim::sim {
+namespace aqlsim::fencing {
 
 void keep_text(std::optional<Instruction>& instruction, TextPool& texts) {
   if (instruction) {
@@ -45,4 +45,4 @@ void Survey::count(std::size_t point, const Runner& runner, std::uint32_t visits
   most = std::max(most, visits);
 }
 
-} // namespace aqlsim::sim
+} // namespace aqlsim::fencing

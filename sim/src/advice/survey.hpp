@@ -6,7 +6,7 @@
 #include <map>
 #include <mutex>
 
-namespace aqlsim::sim {
+namespace aqlsim::fencing {
 
 /// An instruction, or the end of a kernel, as reached from one access.
 struct Point {
@@ -69,4 +69,4 @@ private:
 /// Makes the instruction's text the pool's.
 void keep_text(std::optional<Instruction>& instruction, TextPool& texts);
 
-} // namespace aqlsim::sim
+} // namespace aqlsim::fencing

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-namespace aqlsim::sim {
+namespace aqlsim::fencing {
 
 Trials::Trials(const Scenario& scenario, const CheckOptions& options, TextPool texts)
     : scenario_(&scenario), options_(&options), survey_(std::move(texts)) {
@@ -78,4 +78,4 @@ CheckResult Trials::run(const Changes& changes, std::span<const Processor> proce
   return result;
 }
 
-} // namespace aqlsim::sim
+} // namespace aqlsim::fencing

@@ -6,7 +6,7 @@
 #include <deque>
 #include <stdexcept>
 
-namespace aqlsim::sim {
+namespace aqlsim::fencing {
 
 using Changes = std::vector<FenceChange>;
 
@@ -48,4 +48,4 @@ private:
   RunCount count_;
 };
 
-} // namespace aqlsim::sim
+} // namespace aqlsim::fencing
