@@ -183,6 +183,19 @@ TEST_CASE("signals that have settled are forgotten, and those in use are not") {
   CHECK(is_deadlock(trace.submit(second_queue, barrier(signal_a)).add(Ended{}).replayed()));
 }
 
+TEST_CASE("a backlog past the limit is clean only behind an external signal") {
+  const auto after_backlog = [](const std::string& start) {
+    Replay replay;
+    parse_trace(start, replay);
+    for (PacketId id{2}; id.value < limits::held_packets + 4; ++id.value) {
+      replay.accept({{ProcessId{50}}, Submitted{dispatch(), first_queue, id}});
+    }
+    return replay.finish().verdict;
+  };
+  CHECK(after_backlog(barrier_line(1, signal_a)) == Verdict::clean);
+  CHECK(after_backlog(barrier_line(1, signal_a, signal_a)) == Verdict::inconclusive);
+}
+
 struct RandomPacket {
   QueueId queue;
   std::size_t awaits = 0;

@@ -77,7 +77,7 @@ public:
           known.count != 0 && counts_[key] == 0 && cursor.rest().starts_with(known.text)) {
         counts_[key] = known.count;
         cursor.skip(known.text.size());
-      } else if (read_field(cursor, key)) {
+      } else if (!cursor.rest().empty() && read_field(cursor, key)) {
         known_[before].next = key;
       } else {
         return;

@@ -103,8 +103,9 @@ void Schedule::bound_backlog(LaneIndex index) {
   // A producer waits for a free slot, so a full ring's first packet had gone when this one came.
   const bool lapped = lane.held.size() > lane.slots.value;
   if (lapped || held_ > limits::held_packets) {
-    overflowed_ = overflowed_ || !lapped;
+    const std::uint64_t before = overruled_;
     catch_up(index, lane.held.front().serial);
+    overflowed_ = overflowed_ || (!lapped && overruled_ != before);
   }
 }
 
@@ -293,6 +294,7 @@ void Schedule::run_woken() {
 void Schedule::take_as_external(SignalState& state) {
   external_signals_ += state.external ? 0 : 1;
   state.external = true;
+  overruled_ += state.value ? 1U : 0U;
   // In a recording, an unknown signal holds nothing up.
   behind_until_ = state.value || !recorded_ ? next_ : behind_until_;
 }

@@ -116,7 +116,7 @@ public:
   [[nodiscard]] const SignalState* find(ProcessId process, Signal signal) const;
   [[nodiscard]] bool is_held(const Mark& mark) const;
   [[nodiscard]] std::uint64_t external_signals() const { return external_signals_; }
-  /// Whether a packet was let through only to keep within limits::held_packets.
+  /// Whether a stalled packet was let through only to keep within limits::held_packets.
   [[nodiscard]] bool overflowed() const { return overflowed_; }
 
 private:
@@ -151,6 +151,8 @@ private:
   std::uint64_t host_stores_ = 0;
   std::size_t held_ = 0;
   std::uint64_t external_signals_ = 0;
+  /// How often a signal with a known value was taken as external.
+  std::uint64_t overruled_ = 0;
   bool overflowed_ = false;
 };
 

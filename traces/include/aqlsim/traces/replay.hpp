@@ -11,7 +11,7 @@ namespace aqlsim {
 
 namespace limits {
 /// Packets behind barriers that the trace has not yet released, in all queues.
-inline constexpr std::size_t held_packets = 131072;
+inline constexpr std::size_t held_packets = 65536;
 /// Signals that are above zero or awaited at one time.
 inline constexpr std::size_t live_signals = 131072;
 /// Bytes of a kernel's name in a result.
