@@ -1,3 +1,4 @@
+#include "advice_json.hpp"
 #include "results.hpp"
 
 #include <aqlsim/core/files.hpp>
@@ -9,6 +10,8 @@
 
 namespace aqlsim::cli {
 namespace {
+
+constexpr std::chrono::seconds advice_budget{10};
 
 struct AuditArguments {
   std::vector<Processor> processors;
@@ -80,6 +83,10 @@ ExitStatus run_audit(const AuditArguments& arguments, const Console& console) {
                   .set("emulated", arguments.emulate)
                   .set(exit.by_signal ? "program_signal" : "program_status", exit.code);
   if (const AuditRow* row = done.first_violation()) {
+    const Advice advice = advise(done.capture.paths.at(*row->path).certain(),
+                                 {.processors = options.processors, .time_budget = advice_budget});
+    text += '\n' + advice.report();
+    json.set("advice", json_of(advice));
     const ProcessorResult found{.witness = row->result.witness};
     if (const auto witness = keep_witness_of(&found, console)) {
       text += how_to_replay(*witness);

@@ -29,7 +29,7 @@ template <auto Entry, class Result = hsa_status_t, class... Arguments> Result ca
 
 template <auto Entry, class Result, class... Values>
 Result move_write_index(const hsa_queue_t* queue, Values... values) {
-  Tracer::announce_reservation(address_of(__builtin_return_address(0)));
+  Tracer::announce_reservation(queue, address_of(__builtin_return_address(0)));
   return call_original<Entry, Result>(queue, values...);
 }
 
@@ -47,14 +47,12 @@ hsa_status_t create_queue(hsa_agent_t agent, std::uint32_t size, hsa_queue_type3
     return status;
   }
   const hsa_queue_t& queue = **std::get<hsa_queue_t**>(std::tuple{rest...});
-  const bool hardware =
-      pointer_to<amd_signal_t>(Address{queue.doorbell_signal.handle})->kind == AMD_SIGNAL_KIND_DOORBELL;
   const bool on_device = residence_of(queue.base_address).on_device;
   hsa_amd_hdp_flush_t hdp{};
   call_original<&CoreApiTable::hsa_agent_get_info_fn>(agent, HSA_AMD_AGENT_INFO_HDP_FLUSH, static_cast<void*>(&hdp));
   const Exclusive exclusive;
   Process& program = *audited_program;
-  if (!hardware) {
+  if (!has_hardware_doorbell(queue)) {
     program.journal.note(capture::Problem::foreign_queue);
   } else if (program.locate(address_of(queue.base_address)).first == nullptr) {
     program.add_queue(queue, on_device ? MemoryType::write_combining : MemoryType::write_back);

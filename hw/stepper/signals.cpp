@@ -102,6 +102,14 @@ void install_handler(int number) {
   real_sigaction(number, &action, nullptr);
 }
 
+sighandler_t set_program_handler(int number, sighandler_t handler, int flags) {
+  SignalAction action{};
+  action.sa_handler = handler;
+  action.sa_flags = flags;
+  SignalAction old{};
+  return sigaction(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+}
+
 [[gnu::constructor]] void unblock_our_signals() { restore_signals(without_ours(block_asynchronous_signals())); }
 
 } // namespace
@@ -180,14 +188,13 @@ int sigaction(int number, const SignalAction* action, SignalAction* old) noexcep
 }
 
 sighandler_t signal(int number, sighandler_t handler) noexcept {
-  if (program_action(number) == nullptr) {
-    static auto* const next = next_definition<sighandler_t(int, sighandler_t)>("signal");
-    return next(number, handler);
-  }
-  SignalAction action{};
-  action.sa_handler = handler;
-  action.sa_flags = SA_RESTART;
-  return sigaction(number, &action, &action) == 0 ? action.sa_handler : SIG_ERR;
+  static auto* const next = next_definition<sighandler_t(int, sighandler_t)>("signal");
+  return program_action(number) != nullptr ? set_program_handler(number, handler, SA_RESTART) : next(number, handler);
+}
+
+/// What `signal` becomes in strict ISO C.
+sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
+  return set_program_handler(number, handler, static_cast<int>(SA_RESETHAND | SA_NODEFER));
 }
 
 int pthread_sigmask(int how, const sigset_t* set, sigset_t* old) noexcept {

@@ -59,11 +59,13 @@ Tracer* Tracer::of_this_thread() {
 }
 
 // A breakpoint, because a virtual machine makes it several times cheaper than a step.
-void Tracer::announce_reservation(Address caller) { asm volatile("int3" : : "a"(caller.value) : "memory"); }
+void Tracer::announce_reservation(const hsa_queue_s* queue, Address caller) {
+  asm volatile("int3" : : "a"(caller.value), "d"(queue) : "memory");
+}
 
 void Tracer::announce_doorbell() {
   if (thread_tracer != nullptr && thread_tracer->suspended_) {
-    announce_reservation(Address{});
+    announce_reservation(nullptr, Address{});
   }
 }
 
@@ -71,6 +73,13 @@ void Tracer::on_announcement(const Registers& registers) {
   const std::uint64_t caller = registers.general(ZYDIS_REGISTER_RAX);
   if (caller == 0) {
     start_stepping();
+    return;
+  }
+  const auto* queue = pointer_to<const hsa_queue_s>(Address{registers.general(ZYDIS_REGISTER_RDX)});
+  if (!process_->call && std::ranges::count(process_->queues, queue, &WatchedQueue::handle) == 0) {
+    if (queue != nullptr && has_hardware_doorbell(*queue)) {
+      process_->journal.note(Problem::foreign_queue, Address{caller});
+    }
     return;
   }
   if ((submission_.complete() || submission_.rung_by_others()) && !process_->call) {

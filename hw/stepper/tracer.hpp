@@ -23,7 +23,7 @@ public:
   static bool handle(const siginfo_t& info, Registers& registers);
 
   /// For the hooks in the runtime's API: the write index is about to move, or a doorbell to be rung.
-  static void announce_reservation(Address caller);
+  static void announce_reservation(const hsa_queue_s* queue, Address caller);
   static void announce_doorbell();
 
   /// Steps through a call, from end to end.

@@ -26,12 +26,13 @@ void store_word(Address to, std::uint8_t width, std::uint64_t value) {
 
 } // namespace
 
+bool has_hardware_doorbell(const hsa_queue_t& queue) { return doorbell_signal(queue).kind == AMD_SIGNAL_KIND_DOORBELL; }
+
 WatchedQueue::WatchedQueue(const hsa_queue_t& queue, MemoryType ring, bool decoys)
     : handle_(&queue), spec_{.slots = SlotCount{queue.size}, .ring = ring}, ring_(address_of(queue.base_address)),
       slots_(queue.size) {
   const amd_signal_t& signal = doorbell_signal(queue);
-  // The doorbell of a queue that software serves is an ordinary signal.
-  const bool hardware = signal.kind == AMD_SIGNAL_KIND_DOORBELL;
+  const bool hardware = has_hardware_doorbell(queue);
   doorbell_ = hardware ? address_of(signal.hardware_doorbell_ptr) : address_of(&signal.value);
   spec_.doorbell = hardware ? MemoryType::write_combining : MemoryType::write_back;
   given_ring_ = ring_;

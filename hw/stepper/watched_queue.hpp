@@ -26,6 +26,9 @@ struct SlotState {
   PacketId being_written;
 };
 
+/// If not, software serves the queue, and its doorbell is an ordinary signal.
+bool has_hardware_doorbell(const hsa_queue_s& queue);
+
 class WatchedQueue {
 public:
   /// With `decoys`, the program is given a ring and a doorbell that fault at every access. The real ones stay as

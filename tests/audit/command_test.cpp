@@ -35,6 +35,7 @@ TEST_CASE("a violation comes with a witness that replays") {
   REQUIRE(report["results"].size() == 1);
   CHECK(report["results"][0]["finding"]["kind"] == "torn-packet");
   CHECK(scratch.run("aqlsim replay '" + report["witness"].get<std::string>() + "'").status == 1);
+  CHECK(contains(report["advice"].dump(), "add sfence"));
   CHECK(scratch.run(audit_line("--processor amd", "nt")).status == 0);
 }
 

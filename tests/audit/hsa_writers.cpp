@@ -7,6 +7,7 @@
 
 #include <emmintrin.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -272,6 +273,7 @@ const Writer wrong_writers[] = {
   {"exchanged-doorbell", [] { __atomic_store_n(doorbell(), publish_one(), __ATOMIC_SEQ_CST); }},
   {"doorbell-one-too-far", [] { ring(publish_one() + 1); }},
   {"doorbell-before-header", [] { const uint64_t id = reserve(); body_plain(id); ring(id); publish(id); }},
+  {"no-header", [] { const uint64_t id = reserve(); body_plain(id); ring(id); _exit(0); }},
   {"no-doorbell", [] { publish_one(); hsa_signal_subtract_relaxed(done, 1); }},
   {"unfenced-kernargs", [] { submit([](uint64_t id) { body_plain(id, kernargs_nt(id)); }); }},
   {"unfenced-early-kernargs", [] {
@@ -299,6 +301,14 @@ const Writer doubtful_writers[] = {
      body_plain(id);
      const void* left = slot(id); const void* right = slot(id);
      asm volatile("cmpsb" : "+D"(left), "+S"(right) : : "memory", "cc"); }); }},
+  {"shared-slot", [] {
+     static sem_t turns[2];
+     sem_init(&turns[0], 0, 0); sem_init(&turns[1], 0, 0);
+     pthread_t other;
+     pthread_create(&other, nullptr, [](void*) -> void* { sem_wait(&turns[0]); body_plain(0); sem_post(&turns[1]); pause(); return nullptr; }, nullptr);
+     submit([](uint64_t id) { body_plain(id); sem_post(&turns[0]); sem_wait(&turns[1]); }); }},
+  {"body-written-ahead", [] {
+     submit([](uint64_t id) { if (id == 0) { body_plain(id); } body_nt(id + 1); }); }},
   {"killed", [] { submit_plain(); body_plain(reserve()); raise(SIGKILL); }},
   {"rung-by-another-thread", [] {
      in_threads([](void*) -> void* { publish_one(); return nullptr; }, 1);

@@ -80,6 +80,7 @@ TEST_CASE("wrong writers get their findings") {
   expect_finding(FindingKind::premature_publish, {"zeroed-slot"});
   expect_finding(FindingKind::lost_wakeup, {"batch-rung-with-first", "direct-doorbell", "exchanged-doorbell",
                                             "doorbell-before-header", "no-doorbell"});
+  expect_finding(FindingKind::deadlock, {"no-header"});
   expect_finding(FindingKind::doorbell_past_write_index, {"doorbell-one-too-far"});
   expect_finding(FindingKind::stale_kernarg, {"unfenced-kernargs", "unfenced-early-kernargs",
                                               "movdir64b-passes-kernargs", "kernargs-after-doorbell"});
@@ -123,6 +124,8 @@ TEST_CASE("what was not seen is inconclusive") {
   CHECK(contains(reason(audit_writer("nothing")), "no packet was written"));
   CHECK(contains(reason(audit_writer("undecoded")), "could not be decoded: hsa_writers.cpp:"));
   CHECK(contains(reason(audit_writer("rung-by-another-thread")), "not stepped"));
+  CHECK(contains(reason(audit_writer("shared-slot", "1")), "two threads wrote to one slot"));
+  CHECK(contains(reason(audit_writer("body-written-ahead")), "in another submission"));
   CHECK(contains(reason(audit_program("hsa_writers_gxx_o2", {"killed"}, SIGKILL)), "middle of a submission"));
 }
 

@@ -54,15 +54,8 @@ private:
 void read_paths(const Log& log, Symbols& symbols, Capture& capture) {
   std::vector<std::pair<CapturedPath, std::uint64_t>> outlined;
   for (const LoggedPath& logged : log.paths.list()) {
-    if (logged.submissions <= 0) {
-      continue;
-    }
-    outlined.emplace_back(path_from(logged, symbols), logged.outline);
-    const auto unpublished = [](const LoggedPacket& packet) { return !packet.image.header().published(); };
-    constexpr std::string_view hole = "a doorbell covers a packet that its writer did not publish";
-    if (std::ranges::any_of(std::span{logged.packets}.first(logged.packet_count), unpublished) &&
-        std::ranges::count(capture.problems, hole) == 0) {
-      capture.problems.emplace_back(hole);
+    if (logged.submissions > 0) {
+      outlined.emplace_back(path_from(logged, symbols), logged.outline);
     }
   }
   // A path that was stepped in part adds nothing to the same one stepped in full.
@@ -111,6 +104,10 @@ Environment audit_environment(const RecordOptions& options, const LogFile& file)
   environment["HSA_TOOLS_ROCPROFILER_V1_TOOLS"] = "1";
   // Kernargs get write-protected. If they were the process's own pages, the GPU would lose them as well.
   environment["HSA_USERPTR_FOR_PAGED_MEM"] = "0";
+  // AddressSanitizer would refuse to start behind a preloaded library.
+  const char* sanitizer = std::getenv("ASAN_OPTIONS");
+  environment.try_emplace("ASAN_OPTIONS",
+                          fmt::format("verify_asan_link_order=0:{}", sanitizer != nullptr ? sanitizer : ""));
   environment[log_variable] = file.path();
   return options.emulator ? emulator_environment(*options.emulator, std::move(environment)) : environment;
 }

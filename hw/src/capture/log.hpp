@@ -96,7 +96,7 @@ constexpr auto names_of(Problem) {
                    "a submission is past the limit on packets or events", "the limit on distinct paths was passed",
                    "the limit on libraries was passed", "two threads wrote to one slot at once",
                    "a packet was begun with weakly ordered stores in another submission",
-                   "a queue has no hardware doorbell, as when a profiler intercepts it");
+                   "a queue is intercepted by another tool, or was not made by hsa_queue_create");
 }
 
 struct LoggedProblem {

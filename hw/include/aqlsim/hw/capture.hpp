@@ -40,6 +40,9 @@ struct CapturedPath {
   std::optional<Scenario> best_case;
   std::vector<CapturedInstruction> listing;
   SubmissionCount submissions;
+
+  /// The scenario in which a violation counts, and so the one to ask for advice.
+  [[nodiscard]] const Scenario& certain() const { return best_case ? *best_case : scenario; }
 };
 
 struct Capture {
