@@ -27,6 +27,7 @@ TEST_CASE("advise works fences out afresh, in JSON too") {
 TEST_CASE("advise refuses bad usage") {
   const Scratch scratch;
   CHECK(scratch.run("aqlsim advise").status == 2);
+  CHECK(scratch.run("aqlsim advise --all --no-fences").status == 2);
   CHECK(scratch.run("aqlsim advise no-such-scenario").status == 2);
   CHECK(scratch.run("aqlsim advise nt-body --profile no-such-profile").status == 2);
 }

@@ -12,6 +12,7 @@ endfunction()
 
 aqlsim_add_benchmark(writers aqlsim::core Threads::Threads)
 aqlsim_add_benchmark(traces aqlsim::traces)
+aqlsim_add_benchmark(advice aqlsim::sim aqlsim::traces)
 if(TARGET aqlsim_hw AND TARGET aqlsim_sim)
   aqlsim_add_benchmark(steering aqlsim::hw aqlsim::sim aqlsim::traces)
 endif()

@@ -34,7 +34,7 @@ std::string instruction_words(const Instruction& instruction) {
 }
 
 std::string subject_words(const FenceChange& change) {
-  const std::string words = instruction_words(*change.at);
+  const std::string words = instruction_words(change.at.value());
   return change.after ? fmt::format("{} that follows {}", words, instruction_words(*change.after)) : words;
 }
 

@@ -181,7 +181,7 @@ Scenario ignored_barrier_value(Code code) {
 std::vector<CatalogueEntry> visibility_bugs() {
   using enum FindingKind;
   return pairs_of({
-      {"bug-15-null-hdp-register", "https://github.com/ROCm/clr/commit/9fdee05ae", null_flush_register,
+      {"bug-15-null-hdp-register", "https://github.com/ROCm/clr/commit/96f5c4485", null_flush_register,
        "Device kernargs are flushed through a null register pointer", everywhere(bad_address),
        "Without a flush register, kernargs go to host memory"},
       {"bug-16-elided-read-back", "https://github.com/ROCm/clr/commit/91b67e9cd", elided_read_back,
