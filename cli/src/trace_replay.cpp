@@ -179,8 +179,9 @@ struct ReplayReport {
 
   void add_rerun(const trace::RerunResult& rerun, const Backend& backend) {
     const RunResult& run = rerun.run;
-    const std::string outcome = run.finding       ? report(*run.finding)
-                                : !rerun.complete ? "it did not finish: " + printable(run.reason) + '\n'
+    const std::string outcome = rerun.submitted.value == 0 ? "no packet can complete, so nothing was submitted\n"
+                                : run.finding              ? report(*run.finding)
+                                : !rerun.complete          ? "it did not finish: " + printable(run.reason) + '\n'
                                                   : fmt::format("all completed; nothing was observed in {} run{}\n",
                                                                 run.runs.value, run.runs.value == 1 ? "" : "s");
     text += fmt::format("\non {}{}: {} packets with harmless kernels\n  {}", backend.name(),

@@ -103,6 +103,10 @@ TEST_CASE("a trace's timeline has arrows from store to packet and from setter to
                               "thread 0x7fcd43d616c1 of process 50/submit kernel_dispatch -> queue 1/kernel_dispatch",
                               "queue 0/produce -> queue 1/barrier_and",
                               "queue 1/kernel_dispatch -> thread 0x7fcd43d616c1 of process 50/wait"});
+  scratch.write("profile.csv", "Queue_Id,Kernel_Name,Start_Timestamp,End_Timestamp\n1,a,1000,5000\n1,b,2000,3000\n");
+  REQUIRE(scratch.run("aqlsim replay profile.csv --timeline drawn.json").status == 0);
+  CHECK(arrows_in(scratch.read("drawn.json")).empty());
+  CHECK(contains(scratch.read("drawn.json"), "queue 0, overlapping"));
   const std::string good = scratch.read("drawn.json");
   CHECK(scratch.run("echo nothing > bad.log; aqlsim replay bad.log --timeline drawn.json").status == 2);
   CHECK(scratch.read("drawn.json") == good);

@@ -27,7 +27,8 @@ public:
       queues_.emplace_back();
     } else if (const auto* named = std::get_if<KernelNamed>(&record.body)) {
       kernels_.emplace_back(named->name);
-    } else if (const auto* submitted = std::get_if<Submitted>(&record.body)) {
+    } else if (const auto* submitted = std::get_if<Submitted>(&record.body);
+               submitted != nullptr && shows_submission(record.origin, *submitted)) {
       const Slice store =
           timeline_->slice(thread_track(record.origin), {now, now + submission_time}, "submit " + label_of(*submitted),
                            {{"queue", std::to_string(submitted->queue.value)}, {"line", line_of(record.origin)}});
@@ -44,7 +45,7 @@ public:
   void completed(const Completion& completion) {
     const Submitted& submitted = completion.submitted;
     std::optional<Slice> store;
-    if (!completion.copy) {
+    if (!completion.copy && shows_submission(completion.origin, submitted)) {
       store = take_store(submitted.queue);
     }
     const auto track_number = [&](std::size_t number) {
@@ -128,6 +129,10 @@ private:
     std::list<Slice> stores;
   };
 
+  /// Most profiles give only the time at which a kernel started.
+  static bool shows_submission(const Origin& origin, const Submitted& submitted) {
+    return !submitted.ran || submitted.ran->start != origin.time;
+  }
   static std::string handle_of(Signal signal) { return fmt::format("{:#x}", signal.handle.value); }
   static std::string line_of(const Origin& origin) {
     return origin.line.value != 0 ? std::to_string(origin.line.value) : "";
