@@ -10,7 +10,7 @@ constexpr std::uint8_t breakpoint = 0xCC;
 
 } // namespace
 
-void FenceTraps::plant(Address code, EventKind fence) {
+void FenceTraps::plant(Address code, Fence fence) {
   if (!planted_.try_emplace(code, fence).second) {
     return;
   }
@@ -21,7 +21,7 @@ void FenceTraps::plant(Address code, EventKind fence) {
   }
 }
 
-std::optional<EventKind> FenceTraps::at(Address code) const {
+std::optional<Fence> FenceTraps::at(Address code) const {
   const auto planted = planted_.find(code);
   if (planted == planted_.end() || *pointer_to<const std::uint8_t>(code) != breakpoint) {
     return std::nullopt;

@@ -10,17 +10,20 @@
 
 namespace aqlsim::stepper {
 
+struct Fence {
+  EventKind kind{};
+  /// Of the instruction.
+  Address end;
+};
+
 class FenceTraps {
 public:
-  /// Of an SFENCE or MFENCE without prefixes.
-  static constexpr Bytes fence_size{3};
-
-  void plant(Address code, EventKind fence);
+  void plant(Address code, Fence fence);
   /// The fence that a breakpoint at `code` stands for.
-  [[nodiscard]] std::optional<EventKind> at(Address code) const;
+  [[nodiscard]] std::optional<Fence> at(Address code) const;
 
 private:
-  std::pmr::map<Address, EventKind> planted_;
+  std::pmr::map<Address, Fence> planted_;
 };
 
 } // namespace aqlsim::stepper

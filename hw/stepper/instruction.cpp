@@ -62,6 +62,12 @@ std::optional<EventKind> Instruction::fence() const {
   case ZYDIS_MNEMONIC_MFENCE:
   case ZYDIS_MNEMONIC_CPUID:
   case ZYDIS_MNEMONIC_SERIALIZE: return EventKind::mfence;
+  case ZYDIS_MNEMONIC_ADD:
+  case ZYDIS_MNEMONIC_OR: {
+    const bool idle = locked() && operands_[0].mem.base == ZYDIS_REGISTER_RSP &&
+                      operands_[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operands_[1].imm.value.u == 0;
+    return idle ? std::optional{EventKind::mfence} : std::nullopt;
+  }
   default: return std::nullopt;
   }
 }

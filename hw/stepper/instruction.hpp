@@ -43,7 +43,7 @@ public:
   [[nodiscard]] Address end() const { return address_ + Bytes{decoded_.length}; }
   [[nodiscard]] ZydisMnemonic mnemonic() const { return decoded_.mnemonic; }
 
-  /// A serializing instruction counts as an MFENCE.
+  /// A serializing instruction counts as an MFENCE, and so does a compiler's locked operation that changes nothing.
   [[nodiscard]] std::optional<EventKind> fence() const;
   [[nodiscard]] bool locked() const;
   /// How it stores, if it does.

@@ -32,7 +32,7 @@ bool is_complete(const Lane& lane) {
 
 } // namespace
 
-Submission::Submission(Process& process, WriterId writer) : process_(&process), writer_(writer), frames_(1) {}
+Submission::Submission(Process& process, WriterId writer) : process_(&process), writer_(writer) {}
 
 bool Submission::has_packets() const {
   return std::ranges::any_of(lanes_, [](const Lane& lane) { return !lane.packets.empty(); });
@@ -75,12 +75,21 @@ void Submission::begin_instruction(Address code) {
   instruction_has_event_ = false;
 }
 
+void Submission::enter_frame() {
+  if (frame_ == no_frame) {
+    frame_ = FrameId{static_cast<std::uint32_t>(frames_.size())};
+    frames_.emplace_back();
+  }
+}
+
 void Submission::call(Address return_address) {
+  enter_frame();
   frames_.push_back({return_address, frame_});
   frame_ = FrameId{static_cast<std::uint32_t>(frames_.size() - 1)};
 }
 
 void Submission::return_to(Address address) {
+  enter_frame();
   if (frames_.at(frame_.value).return_address.value == 0) {
     frames_.at(frame_.value) = {address, FrameId{static_cast<std::uint32_t>(frames_.size())}};
     frames_.emplace_back();
@@ -95,6 +104,7 @@ RawEvent& Submission::add(EventKind kind, Space space) {
     }
     events_.clear();
   }
+  enter_frame();
   return events_.emplace_back(RawEvent{.kind = kind,
                                        .space = space,
                                        .same_instruction = std::exchange(instruction_has_event_, true),
@@ -102,7 +112,15 @@ RawEvent& Submission::add(EventKind kind, Space space) {
                                        .code = code_});
 }
 
-void Submission::order(EventKind kind) { add(kind, capture::elsewhere); }
+void Submission::order(EventKind kind) {
+  // A thread that has stopped submitting may pass the same fences for ever.
+  for (auto earlier = events_.rbegin(); earlier != events_.rend() && earlier->space == capture::elsewhere; ++earlier) {
+    if (earlier->code == code_) {
+      return;
+    }
+  }
+  add(kind, capture::elsewhere);
+}
 
 void Submission::access(EventKind kind, Space space, Address address, Bytes size) {
   RawEvent& event = add(kind, space);
@@ -114,8 +132,7 @@ void Submission::gap() {
   if (!events_.empty() && !is_gap(events_.back())) {
     events_.push_back({.kind = EventKind::mfence, .evidence = Evidence::gap});
   }
-  frame_ = FrameId{static_cast<std::uint32_t>(frames_.size())};
-  frames_.emplace_back();
+  frame_ = no_frame;
 }
 
 Lane& Submission::lane_of(const QueueRef& queue) {
@@ -343,9 +360,8 @@ void Submission::finish(bool keep_tail) {
     --tail;
   }
   events_.erase(events_.begin(), tail);
-  // The tail's frames are few. Keeping only them would be more work than forgetting their callers.
-  frames_.assign(1, {});
-  frame_ = {};
+  frames_.clear();
+  frame_ = no_frame;
   for (RawEvent& event : events_) {
     event.frame = no_frame;
   }

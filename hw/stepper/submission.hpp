@@ -23,7 +23,7 @@ struct RawEvent {
   /// Space::buffer for any memory that is not a queue's.
   Space space = capture::elsewhere;
   bool same_instruction = false;
-  FrameId frame;
+  FrameId frame = no_frame;
   Address code;
   const WatchedQueue* queue = nullptr;
   /// For a ring, `address` is the offset within this packet.
@@ -118,6 +118,8 @@ public:
   [[nodiscard]] std::pmr::map<Address, KernargExtent> kernarg_extents() const;
 
 private:
+  /// After a gap, the stack is not known.
+  void enter_frame();
   RawEvent& add(EventKind kind, Space space);
   Lane& lane_of(const QueueRef& queue);
   PacketId touch(Lane& lane, Bytes slot);
@@ -133,7 +135,7 @@ private:
   std::pmr::vector<RawEvent> events_;
   std::pmr::vector<Lane> lanes_;
   std::pmr::vector<Frame> frames_;
-  FrameId frame_;
+  FrameId frame_ = no_frame;
   Address code_;
   bool instruction_has_event_ = false;
   bool stepped_ = false;

@@ -215,9 +215,7 @@ bool Tracer::observe(Registers& registers) {
   const Address code = registers.next();
   submission_.begin_instruction(code);
   if (const auto fence = process_->fence_traps.at(code)) {
-    observe_fence(*fence, registers);
-    NativePort::mfence();
-    registers.jump(code + FenceTraps::fence_size);
+    pass_fence(*fence, registers);
     return true;
   }
   const Instruction instruction{registers};
@@ -236,17 +234,16 @@ bool Tracer::observe(Registers& registers) {
   if ((instruction.fence() || instruction.locked()) && is_loader_code(code)) {
     return false;
   }
-  if (const auto fence = instruction.fence()) {
-    observe_fence(*fence, registers);
-    const bool plain =
-        instruction.end() - code == FenceTraps::fence_size && instruction.mnemonic() != ZYDIS_MNEMONIC_SERIALIZE;
-    if (plain && *fence != EventKind::lfence && !in_tail_ && !process_->call) {
-      process_->fence_traps.plant(code, *fence);
-      NativePort::mfence();
-      registers.jump(instruction.end());
-      return true;
-    }
+  if (instruction.mnemonic() == ZYDIS_MNEMONIC_CPUID || instruction.fence() == EventKind::lfence) {
+    submission_.order(*instruction.fence());
     return false;
+  }
+  if (const auto kind = instruction.fence()) {
+    if (!in_tail_ && !process_->call) {
+      process_->fence_traps.plant(code, {*kind, instruction.end()});
+    }
+    pass_fence({*kind, instruction.end()}, registers);
+    return true;
   }
   if (const auto move = instruction.block_move(); move && stays_in_one_place(*move)) {
     move_block(instruction, *move, registers);
@@ -261,14 +258,15 @@ bool Tracer::observe(Registers& registers) {
   return done;
 }
 
-void Tracer::observe_fence(EventKind kind, const Registers& registers) {
-  if (!stepping_ && !first_leg_ && submission_.empty()) {
-    return;
+void Tracer::pass_fence(Fence fence, Registers& registers) {
+  if (stepping_ || first_leg_ || !submission_.empty()) {
+    if (!in_tail_) {
+      arrive(landmark_at(registers));
+    }
+    submission_.order(fence.kind);
   }
-  if (kind != EventKind::lfence && !in_tail_) {
-    arrive(landmark_at(registers));
-  }
-  submission_.order(kind);
+  NativePort::mfence(); // in its place; the return from the signal handler serializes
+  registers.jump(fence.end);
 }
 
 void Tracer::observe_control(const Instruction& instruction, const Registers& registers) {

@@ -51,7 +51,7 @@ private:
   void run(Registers& registers);
   /// Returns true if it has also done the instruction's work and moved past it.
   bool observe(Registers& registers);
-  void observe_fence(EventKind kind, const Registers& registers);
+  void pass_fence(Fence fence, Registers& registers);
   void observe_control(const Instruction& instruction, const Registers& registers);
   void observe_system_call(const Instruction& instruction, Registers& registers);
   void observe_memory(EventKind kind, Address address, Bytes size, const Registers& registers);

@@ -24,4 +24,12 @@ foreach(compiler IN ITEMS GXX CLANGXX)
   endforeach()
 endforeach()
 add_custom_target(hsa_writers DEPENDS ${programs})
-add_dependencies(audit_tests hsa_writers hip_streams aqlsim)
+
+add_executable(submit_test_user submit_test_user.cpp)
+target_link_libraries(submit_test_user PRIVATE aqlsim::hw aqlsim::sim aqlsim_test_main ${AQLSIM_HSA_LIBRARY})
+target_include_directories(submit_test_user SYSTEM PRIVATE ${AQLSIM_HSA_INCLUDE_DIR})
+target_compile_options(submit_test_user PRIVATE -O0)
+aqlsim_compile_settings(submit_test_user)
+set_target_properties(submit_test_user PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/programs)
+
+add_dependencies(audit_tests submit_test_user hsa_writers hip_streams aqlsim)

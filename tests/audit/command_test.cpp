@@ -64,3 +64,10 @@ TEST_CASE("under Valgrind, which cannot single-step, the program runs and the au
   CHECK(contains(ran.err, "exited with status 0"));
   CHECK(contains(ran.err, "single-stepping does not work here"));
 }
+
+TEST_CASE("a user's unit test captures a call on ROCr's own queue") {
+  const Ran ran = Scratch{}.run("'" AQLSIM_PROGRAMS "/submit_test_user'");
+  INFO(ran.out, ran.err);
+  CHECK(ran.status == 0);
+  CHECK(contains(ran.out, "SUCCESS"));
+}

@@ -258,6 +258,7 @@ const Writer wrong_writers[] = {
   {"late-fence", [] { const uint64_t id = reserve(); body_nt(id); publish(id); _mm_sfence(); ring(id); }},
   {"fence-dropped-late", [] { submit_nt([] { if (round_number < rounds - 3) { _mm_sfence(); } }); }},
   {"fence-dropped-once", [] { submit_nt([] { if (round_number != rounds - 3) { _mm_sfence(); } }); }},
+  {"seq-cst-fence-dropped-late", [] { submit_nt([] { if (round_number < rounds - 3) { __atomic_thread_fence(__ATOMIC_SEQ_CST); } }); }},
   {"other-writer-once", [] { round_number != rounds - 3 ? submit_plain() : submit_nt([] {}); }},
   {"header-with-body", [] { const uint64_t id = reserve(); *reinterpret_cast<Packet*>(slot(id)) = Staged{valid}; ring(id); }},
   {"header-with-body-in-libc", [] {

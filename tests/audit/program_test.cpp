@@ -112,6 +112,7 @@ TEST_CASE("a known path is no longer stepped, and a late departure from it is no
 
   CHECK(outcomes(audit_writer("other-writer-once", "2000")).starts_with("torn-packet"));
   CHECK(outcomes(audit_writer("fence-dropped-late", "2000")).starts_with("torn-packet"));
+  CHECK(outcomes(audit_writer("seq-cst-fence-dropped-late", "2000")).starts_with("torn-packet"));
   // By the time that the fence is missed, the instructions before it have run unseen.
   CHECK(outcomes(audit_writer("fence-dropped-once", "2000")).starts_with("inconclusive"));
 }
