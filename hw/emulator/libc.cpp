@@ -2,10 +2,10 @@
 #undef _FORTIFY_SOURCE // it defines `open` inline
 
 #include "driver.hpp"
+#include "process/next_definition.hpp"
 #include "topology.hpp"
 
 #include <dirent.h>
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
@@ -13,13 +13,10 @@
 #include <cstdarg>
 #include <cstdio>
 
+using aqlsim::next_definition;
 using namespace aqlsim::emulator;
 
 namespace {
-
-template <class Function> Function* next_definition(const char* symbol) {
-  return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, symbol));
-}
 
 /// The folder of nodes is the only one that the runtime lists. Any real folder serves as its handle.
 thread_local DIR* node_listing = nullptr;

@@ -215,7 +215,7 @@ bool Instruction::relocate(Address code, Address data) const {
   // Everything up to the ModRM byte stays. That byte then says "relative to the next instruction".
   const auto* original = pointer_to<const std::uint8_t>(address_);
   auto* copy = std::copy_n(original, decoded_.raw.modrm.offset, pointer_to<std::uint8_t>(code));
-  *copy++ = static_cast<std::uint8_t>(decoded_.raw.modrm.reg << 3U | 5U);
+  *copy++ = static_cast<std::uint8_t>(unsigned{decoded_.raw.modrm.reg} << 3U | 5U);
   const std::size_t immediate = decoded_.raw.imm[0].size / 8U;
   const Address copy_end = address_of(copy) + Bytes{sizeof(std::int32_t) + immediate};
   const auto displacement = static_cast<std::int32_t>((data - copy_end).value);

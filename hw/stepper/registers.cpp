@@ -2,6 +2,7 @@
 
 #include <cpuid.h>
 
+#include <bit>
 #include <cstring>
 
 namespace aqlsim::stepper {
@@ -46,7 +47,7 @@ std::uint64_t Registers::general(ZydisRegister name) const {
 }
 
 void Registers::add(ZydisRegister name, std::uint64_t amount) {
-  slot(name) = static_cast<greg_t>(general(name) + amount);
+  slot(name) = std::bit_cast<greg_t>(general(name) + amount);
 }
 
 void Registers::set_stepping(bool on) {

@@ -187,7 +187,7 @@ bool Tracer::on_fault(Address address, Registers& registers) {
     process_->allocations.open(address, Bytes{1}, id_);
     return true;
   }
-  const QueueRef queue = *decoy;
+  const QueueRef& queue = *decoy;
   if (const Instruction instruction{registers}; instruction.hint()) {
     registers.jump(instruction.end());
   } else if (!observe(registers) && !detour_) {
