@@ -7,7 +7,9 @@
 namespace aqlsim {
 namespace {
 
-constexpr std::uint64_t runs_per_round = 16;
+/// A good tactic hits in most runs, so a new one needs only a few. Half of all runs go to the best so far.
+constexpr std::uint64_t runs_of_new_tactic = 4;
+constexpr std::uint64_t runs_of_best_tactic = 16;
 constexpr std::uint64_t most_stalls = 3;
 constexpr Tick early_ticks{64};
 
@@ -35,18 +37,18 @@ Steering::Steering(const Scenario& scenario, const RunOptions& options, Cycles r
 }
 
 bool Steering::advance(const Crew& crew) {
-  // The first run measures the threads' lengths.
-  if (blind_ || runs_++ % runs_per_round != 1) {
+  if (blind_ || round_.runs++ < round_length_) {
     return false;
   }
-  const std::uint64_t hits = std::exchange(hits_, 0);
+  const Score last{std::exchange(round_, {.runs = 1}).hits, round_length_};
   if (trying_best_) {
-    best_score_ = {best_score_.hits + hits, best_score_.rounds + 1};
-  } else if (hits != 0 && hits * best_score_.rounds >= best_score_.hits) {
+    best_score_ = {best_score_.hits + last.hits, best_score_.runs + last.runs};
+  } else if (last.hits != 0 && last.hits * best_score_.runs >= best_score_.hits * last.runs) {
     best_ = tactic_;
-    best_score_ = {hits, 1};
+    best_score_ = last;
   }
-  trying_best_ = best_score_.hits != 0 && one_in(2);
+  trying_best_ = best_score_.hits != 0 && one_in(1 + runs_of_best_tactic / runs_of_new_tactic);
+  round_length_ = trying_best_ ? runs_of_best_tactic : runs_of_new_tactic;
   if (trying_best_) {
     tactic_ = best_;
   } else {
@@ -55,7 +57,7 @@ bool Steering::advance(const Crew& crew) {
   return true;
 }
 
-void Steering::reward(FindingKind found) { hits_ += sought_.value_or(found) == found ? 1U : 0U; }
+void Steering::reward(FindingKind found) { round_.hits += sought_.value_or(found) == found ? 1U : 0U; }
 
 /// From 1/256 of the reach to all of it, each doubling equally likely.
 Cycles Steering::some_time() {

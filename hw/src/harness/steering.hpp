@@ -60,7 +60,7 @@ public:
 private:
   struct Score {
     std::uint64_t hits = 0;
-    std::uint64_t rounds = 0;
+    std::uint64_t runs = 0;
   };
 
   Tactic invent(const Crew& crew);
@@ -84,8 +84,9 @@ private:
   bool may_straddle_ = false;
 
   Tactic tactic_;
-  std::uint64_t runs_ = 0;
-  std::uint64_t hits_ = 0;
+  Score round_;
+  /// The first round is one plain run, which measures the threads' lengths.
+  std::uint64_t round_length_ = 1;
   Tactic best_;
   Score best_score_;
   bool trying_best_ = false;
