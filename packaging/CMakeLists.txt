@@ -23,7 +23,8 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS libboost-context-dev)
+  # The audit loads libdw at run time, which dpkg-shlibdeps cannot see.
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libboost-context-dev, libdw1")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS
       "libamdhip64-5, libhsa-runtime64-1, libbz2-dev, libcsv-dev, liblzma-dev, libzstd-dev, zlib1g-dev")
   include(CPack)
