@@ -10,6 +10,7 @@ function(aqlsim_add_benchmark name)
   add_dependencies(benchmarks ${name}_benchmark)
 endfunction()
 
+aqlsim_add_benchmark(search aqlsim::sim)
 aqlsim_add_benchmark(writers aqlsim::core Threads::Threads)
 aqlsim_add_benchmark(traces aqlsim::traces)
 aqlsim_add_benchmark(advice aqlsim::sim aqlsim::traces)

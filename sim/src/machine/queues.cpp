@@ -41,9 +41,7 @@ PacketId Machine::id_in_slot(QueueId queue, std::uint64_t slot) const {
 
 Packet Machine::packet_in(WordId slot) const {
   Packet packet;
-  for (std::size_t index = 0; index < packet.words.size(); ++index) {
-    packet.words[index] = word(slot + index);
-  }
+  std::copy_n(model_.words.from(slot), packet.words.size(), packet.words.begin());
   return packet;
 }
 

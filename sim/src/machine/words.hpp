@@ -62,14 +62,13 @@ public:
   WordKey new_key() { return WordKey::draw(random_); }
 
   std::uint64_t operator[](WordId id) const { return values_[id.value]; }
+  [[nodiscard]] const std::uint64_t* from(WordId id) const { return &values_[id.value]; }
 
-  void set(WordId id, std::uint64_t value) {
-    std::uint64_t& word = values_[id.value];
-    if (tracking_ && word != value) {
-      trail_.push_back({id, word});
-      fingerprint_ += keys_[id.value].weigh(value) - keys_[id.value].weigh(word);
+  [[gnu::always_inline]] void set(WordId id, std::uint64_t value) {
+    if (tracking_ && values_[id.value] != value) {
+      note_change(id, value);
     }
-    word = value;
+    values_[id.value] = value;
   }
 
   /// Turns on `undo` and the fingerprint, which a run that never goes back does not need.
@@ -97,6 +96,11 @@ private:
     WordId id;
     std::uint64_t old;
   };
+
+  void note_change(WordId id, std::uint64_t value) {
+    trail_.push_back({id, values_[id.value]});
+    fingerprint_ += keys_[id.value].weigh(value) - keys_[id.value].weigh(values_[id.value]);
+  }
 
   WordId append(std::uint64_t initial, WordKey key) {
     values_.push_back(initial);

@@ -16,9 +16,7 @@ public:
           guessed_.insert(programs[id].body);
         }
         if (edge.kind == Edge::Kind::loop) {
-          std::vector<Leg>& round = rounds_[edge.to.branch].emplace_back();
-          programs.append_legs(edge.to.branch, id, round);
-          round.push_back(programs.leg(edge.value, edge.to));
+          add_rounds(id, edge);
         }
       }
     }
@@ -31,7 +29,7 @@ public:
       const std::vector<Edge>& edges = programs[path_.back().branch].edges;
       std::size_t& next = path_.back().next_edge;
       const bool arrived = next == 0;
-      while (next < edges.size() && edges[next].kind == Edge::Kind::loop) {
+      while (next < edges.size() && (edges[next].kind == Edge::Kind::loop || goes_back(edges[next].value))) {
         ++next;
       }
       if (next < edges.size()) {
@@ -60,6 +58,36 @@ private:
     std::size_t first_leg;
     const Op* op;
   };
+
+  /// The rounds that end in this loop edge: the first one found, and that with each merged value in place.
+  void add_rounds(BranchId last, const Edge& back) {
+    const Programs& programs = *programs_;
+    std::vector<Leg> round;
+    programs.append_legs(back.to.branch, last, round);
+    round.push_back(programs.leg(back.value, back.to));
+    rounds_[back.to.branch].push_back(round);
+    std::size_t index = round.size() - 1;
+    for (BranchId at = last; index-- > 0; at = programs[at].parent) {
+      for (const Edge& edge : programs[programs[at].parent].edges) {
+        if (edge.kind == Edge::Kind::merged && edge.to.branch == at) {
+          rounds_[back.to.branch].emplace_back(round)[index].value = edge.value;
+        }
+      }
+    }
+  }
+
+  /// Merging joins paths that no run takes. One on which the read index falls is surely such.
+  [[nodiscard]] bool goes_back(std::uint64_t value) const {
+    const Op* load = (*programs_)[path_.back().branch].op;
+    if (load == nullptr || load->space != Space::read_index || load->event.width != 8) {
+      return false;
+    }
+    const auto earlier = std::find_if(path_.rbegin() + 1, path_.rend(), [&](const Stop& stop) {
+      const Op* op = (*programs_)[stop.branch].op;
+      return op != nullptr && op->cell == load->cell && op->event.width == 8;
+    });
+    return earlier != path_.rend() && value < (*programs_)[earlier->branch].edges[earlier->next_edge - 1].value;
+  }
 
   std::optional<Guesses> check_path() {
     std::size_t most_rounds = 0;

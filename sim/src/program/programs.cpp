@@ -103,12 +103,21 @@ Edge Programs::link(Cursor& cursor, Branch reached) {
   }
   const BranchId fresh{static_cast<std::uint32_t>(branches_.size())};
   const Branch& parent = branches_[reached.parent.value];
+  const bool forgets = parent.op != nullptr && guesses_.at(parent.op->event.site) == Forgetting::unused_values;
   if (reached.effects_before == parent.effects_before) {
     if (const auto start = loop_start(cursor, reached, guesses_.at(reached.op->event.site))) {
       return edge_to(*start, Edge::Kind::loop);
     }
-  } else if (parent.op != nullptr && guesses_.at(parent.op->event.site) == Forgetting::unused_values &&
-             std::ranges::any_of(scratch_ops_, [](const Op* op) { return is_store(op->kind); })) {
+    // Only siblings, so that every way into a loop still passes its start.
+    const auto sibling = std::ranges::find_if(parent.edges, [&](const Edge& edge) {
+      const Branch& other = branches_[edge.to.branch.value];
+      return edge.kind == Edge::Kind::tree && edge.to.rest == reached.ops_from_parent && other.op == reached.op &&
+             other.effects_before == reached.effects_before;
+    });
+    if (forgets && is_locked(reached.op->kind) && sibling != parent.edges.end()) {
+      return edge_to(sibling->to.branch, Edge::Kind::merged);
+    }
+  } else if (forgets && std::ranges::any_of(scratch_ops_, [](const Op* op) { return is_store(op->kind); })) {
     const auto [target, added] =
         merge_targets_.try_emplace({reached.body, reached.effects_before, reached.ops_from_parent, reached.op}, fresh);
     if (!added) {

@@ -32,7 +32,8 @@ struct Position {
 
 /// How much of what it loaded at one site a thread is taken to forget, from most to least.
 enum class Forgetting : std::uint8_t {
-  /// Values that lead to the same stores are the same to it. Also `failed_rounds`.
+  /// Values that lead to the same stores, or straight to the same locked operation, are the same to it.
+  /// Also `failed_rounds`.
   unused_values,
   /// A round of a spin loop leaves no trace.
   failed_rounds,
