@@ -13,8 +13,9 @@ void EventPort::store_bytes(EventKind kind, Address to, std::span<const std::byt
     piece.value = 0;
     std::memcpy(&piece.value, bytes.data(), width);
     perform(piece);
-    piece.same_instruction = true;
     piece.address = piece.address + Bytes{width};
+    // No direct store is larger than a line.
+    piece.same_instruction = kind != EventKind::store_direct || piece.address.value % packet_size.value != 0;
     bytes = bytes.subspan(width);
   }
 }

@@ -2,6 +2,8 @@
 
 #include <boost/context/protected_fixedsize_stack.hpp>
 
+#include <cstring>
+#include <cxxabi.h>
 #include <memory>
 
 // Weak, because a user's tests may be sanitized while this library is not.
@@ -20,7 +22,10 @@ extern "C" {
 namespace aqlsim {
 namespace {
 
-constexpr std::size_t fiber_stack_size = std::size_t{1} << 20U;
+constexpr std::size_t fiber_stack_size = std::size_t{8} << 20U;
+
+/// Covers the locals of the frames that switch.
+constexpr std::ptrdiff_t below_a_frame = 4096;
 
 struct BorrowedStack {
   boost::context::stack_context stack;
@@ -50,7 +55,12 @@ Fiber::~Fiber() {
 }
 
 void Fiber::drop() {
-  if_linked(__asan_unpoison_memory_region, bottom_of(stack_), stack_.size);
+  exceptions_ = {};
+  if (deepest_frame_ != nullptr) {
+    const char* from = std::max(bottom_of(stack_), deepest_frame_ - below_a_frame);
+    if_linked(__asan_unpoison_memory_region, from,
+              static_cast<std::size_t>(static_cast<const char*>(stack_.sp) - from));
+  }
   if (race_state_inside_ != nullptr) {
     __tsan_destroy_fiber(race_state_inside_);
     race_state_inside_ = nullptr;
@@ -79,12 +89,24 @@ void Fiber::resume() {
     race_state_outside_ = __tsan_get_current_fiber();
     __tsan_switch_to_fiber(race_state_inside_, 0);
   }
+  swap_exceptions();
   inside_.fiber = std::move(inside_.fiber).resume();
+  swap_exceptions();
   if_linked(__sanitizer_finish_switch_fiber, fake_stack, nullptr, nullptr);
   if_linked(__lsan_enable);
 }
 
+// The C++ runtime keeps the exceptions being handled for each thread, and a fiber may be left inside a handler.
+void Fiber::swap_exceptions() {
+  Exceptions others;
+  void* current = abi::__cxa_get_globals();
+  std::memcpy(&others, current, sizeof others);
+  std::memcpy(current, &exceptions_, sizeof others);
+  exceptions_ = others;
+}
+
 void Fiber::suspend() {
+  deepest_frame_ = static_cast<const char*>(__builtin_frame_address(0));
   if_linked(__sanitizer_start_switch_fiber, &fake_stack_inside_, outside_bottom_, outside_size_);
   if_linked(__tsan_switch_to_fiber, race_state_outside_, 0U);
   outside_.fiber = std::move(outside_.fiber).resume();

@@ -35,6 +35,9 @@ void require_valid(const Layout& layout) {
       throw InputError(fmt::format("a ring's size must be a power of two, not {}", queue.slots.value));
     }
     require_at_most(queue.slots.value, limits::slots.value, "slots");
+    if (queue.first_id > limits::first_id) {
+      throw InputError(fmt::format("a queue's first id must be at most {}", limits::first_id.value));
+    }
     require_gpu(layout, queue.gpu);
     bytes += queue.slots.value * packet_size.value;
   }

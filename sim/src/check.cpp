@@ -3,7 +3,7 @@
 
 #include <aqlsim/core/error.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -36,6 +36,9 @@ std::string line_for(const ProcessorResult& result) {
   } else if (result.verdict == Verdict::clean) {
     detail = fmt::format("{}, {}; chance of a hash collision below {:.0e}", counted(result.packets.value, "packet"),
                          counted(result.states.value, "state"), 2 * result.collision_bound);
+    if (!result.endless_loops.empty()) {
+      detail += printable(fmt::format("; no timeout assumed at {}", fmt::join(result.endless_loops, ", ")));
+    }
   } else if (result.states.value != 0) {
     detail += fmt::format(" (after {})", counted(result.states.value, "state"));
   }

@@ -67,6 +67,25 @@ template <class Settle> auto device_kernargs(Settle settle) {
   };
 }
 
+Scenario flushed_by_another_thread(Form form) {
+  Scenario scenario;
+  const BufferId kernargs =
+      scenario.add_buffer({.name = "kernargs", .type = MemoryType::write_combining, .home = GpuId{}});
+  const BufferId flag = scenario.add_buffer({.name = "flag"});
+  scenario.add_thread("writer", [=](EventPort& port) {
+    port.store(port[kernargs], one);
+    form == Form::wrong ? port.lfence() : port.sfence();
+    port.store(port[flag], one);
+  });
+  const auto body = [=](EventPort& port, const Queue& queue) {
+    port.wait(port[flag], equal_to(1));
+    port.store(port.hdp_flush_register({}), std::uint32_t{1});
+    port.load<std::uint32_t>(port.hdp_flush_register({}));
+    submit(port, queue, {}, port.probe({}, port[kernargs]));
+  };
+  return one_producer(body, {}, scenario);
+}
+
 /// The host stores a coarse-grained word, a kernel adds one to it, and the host reads it after completion.
 auto through_a_kernel(HeaderOptions wrong) {
   return [=](Form form) {
@@ -177,19 +196,21 @@ std::vector<Case> memory_cases() {
     });
   };
   std::vector<Case> cases = wave_cases();
-  cases.insert(cases.end(), {
-                                {"non-temporal data behind an lfence", assertion_failed, host_passing(weak_data)},
-                                {"a flag that is not uncached", assertion_failed,
-                                 host_passing(unfenced, MemoryType::write_back, MemoryType::uncached)},
-                                {"sfence in place of mfence", assertion_failed,
-                                 dekker([](EventPort& port, Address) { port.mfence(); })},
-                                {"sfence in place of a locked add", assertion_failed,
-                                 dekker([](EventPort& port, Address spare) { port.fetch_add(spare, one); })},
-                                {"a load past the end", bad_address, own_stores},
-                                {"a read-back behind only an sfence", stale_kernarg, device_kernargs(read_back)},
-                                {"an HDP flush that is not read back", stale_kernarg, flushed(true)},
-                                {"an HDP register that is only read", stale_kernarg, flushed(false)},
-                            });
+  cases.insert(
+      cases.end(),
+      {
+          {"non-temporal data behind an lfence", assertion_failed, host_passing(weak_data)},
+          {"a flag that is not uncached", assertion_failed,
+           host_passing(unfenced, MemoryType::write_back, MemoryType::uncached)},
+          {"sfence in place of mfence", assertion_failed, dekker([](EventPort& port, Address) { port.mfence(); })},
+          {"sfence in place of a locked add", assertion_failed,
+           dekker([](EventPort& port, Address spare) { port.fetch_add(spare, one); })},
+          {"a load past the end", bad_address, own_stores},
+          {"a read-back behind only an sfence", stale_kernarg, device_kernargs(read_back)},
+          {"an HDP flush that is not read back", stale_kernarg, flushed(true)},
+          {"an HDP flush of stores that are still in another CPU", stale_kernarg, flushed_by_another_thread},
+          {"an HDP register that is only read", stale_kernarg, flushed(false)},
+      });
   return cases;
 }
 

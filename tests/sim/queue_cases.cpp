@@ -119,6 +119,19 @@ Scenario kernargs_reused(Form form) {
   return one_producer(body, {}, scenario);
 }
 
+Scenario kernargs_reused_behind_a_barrier(Form form) {
+  Scenario scenario;
+  const BufferId kernargs = scenario.add_buffer({.name = "kernargs", .kernarg_block = Bytes{16}});
+  const SignalId gate = scenario.add_signal();
+  const auto body = [=](EventPort& port, const Queue& queue) {
+    submit(port, queue, {}, BarrierAnd{.dep_signal = {port[gate]}});
+    submit(port, queue, {}, port.probe({}, port[kernargs]));
+    port.store(port[kernargs] + Bytes{form == Form::wrong ? 0U : 16U}, one);
+    port.store(port[gate].value(), one - 1);
+  };
+  return one_producer(body, {}, scenario);
+}
+
 /// A first packet, then one that must not complete before it. In the wrong form nothing holds the second back.
 auto completion_order(bool by_barrier_packet) {
   return [=](Form form) {
@@ -231,6 +244,7 @@ std::vector<Case> queue_cases() {
   cases.insert(cases.end(), {
                                 {"no kernarg fence", stale_kernarg, omitting(WriterKind::movdir64b, {.kernarg = true})},
                                 {"kernargs reused when the slot is", stale_kernarg, kernargs_reused},
+                                {"kernargs reused behind a barrier", stale_kernarg, kernargs_reused_behind_a_barrier},
                                 {"no doorbell fence", lost_wakeup, omitting(WriterKind::movdir64b, {.doorbell = true})},
                                 {"a batch rung with its first id", lost_wakeup, rings_with(0)},
                                 {"a locked doorbell", lost_wakeup, ringing(exchanged)},

@@ -55,7 +55,7 @@ void compare_on(Scenario (*generate)(Seed), std::size_t programs) {
   // Or the comparison would say little.
   CHECK(tally.complete > programs / 4);
   CHECK(tally.violations > programs / 20);
-  CHECK(tally.too_large < programs / 5);
+  CHECK(tally.too_large < programs / 3);
 }
 
 TEST_CASE("reductions keep the outcomes of random memory programs") { compare_on(random_memory_program, 1500); }

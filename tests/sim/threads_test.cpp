@@ -66,6 +66,63 @@ TEST_CASE("a bounded retry gives up") {
         })) == "assertion-failed");
 }
 
+TEST_CASE("one helper may wait for ever in one place and give up in another") {
+  const auto poll = [](EventPort& port, Address word, std::uint64_t wanted, std::uint64_t tries) {
+    while (port.load(word) < wanted && --tries != 0) {
+    }
+    return tries != 0;
+  };
+  const auto giving_up_after = [=](std::uint64_t tries) {
+    return watching_a_counter([=](EventPort& port, Address word) {
+      poll(port, word, 1, UINT64_MAX);
+      port.store(word + Bytes{8}, one);
+      port.require(poll(port, word, 3, tries), "the value comes in time");
+    });
+  };
+  CHECK(answer(giving_up_after(100)) == "assertion-failed");
+  CHECK(mentions(check(giving_up_after(UINT64_MAX)).report(), "no timeout assumed at threads_test.cpp"));
+}
+
+TEST_CASE("a loop that gives up very late is inconclusive") {
+  CHECK(mentions(reason_for(watching_a_counter([](EventPort& port, Address word) {
+                   for (int tries = 0; tries < 1'000'000 && port.load(word) != 3; ++tries) {
+                   }
+                 })),
+                 "gives up after"));
+}
+
+TEST_CASE("code may depend on which loop waited, and on a short count") {
+  const auto rounds_until = [](EventPort& port, Address word, std::uint64_t wanted) {
+    int rounds = 0;
+    while (port.load(word) < wanted) {
+      ++rounds;
+    }
+    return rounds;
+  };
+  CHECK(answer(watching_a_counter([=](EventPort& port, Address word) {
+          port.require(rounds_until(port, word, 1) < 2, "no long wait");
+        })) == "assertion-failed");
+  CHECK(answer(watching_a_counter([=](EventPort& port, Address word) {
+          const bool first = rounds_until(port, word, 1) > 0;
+          port.store(word + Bytes{8}, one);
+          port.require(!first || rounds_until(port, word, 2) > 0, "both loops wait, or not the first");
+        })) == "assertion-failed");
+}
+
+TEST_CASE("a body may use its port inside a handler, and a large stack") {
+  CHECK(answer(watching_a_counter([](EventPort& port, Address word) {
+          std::array<volatile char, 2U << 20U> locals;
+          locals.front() = 3;
+          try {
+            throw std::runtime_error("busy");
+          } catch (const std::exception&) {
+            while (port.load<char>(word) != locals.front()) {
+            }
+          }
+        })) == "clean");
+  CHECK(std::current_exception() == nullptr);
+}
+
 TEST_CASE("what a loop remembers of its failed rounds counts") {
   const auto never_sees = [](std::uint64_t unwanted) {
     return watching_a_counter([=](EventPort& port, Address word) {
@@ -154,6 +211,44 @@ TEST_CASE("a write-combining load behind another load is inconclusive until it i
   };
   CHECK(mentions(reason_for(reading(false)), "lfence"));
   CHECK(answer(reading(true)) == "clean");
+}
+
+TEST_CASE("a wavefront's store behind a load is inconclusive until it waits between them") {
+  const auto releasing = [](bool waits) {
+    Scenario scenario;
+    const BufferId words = scenario.add_buffer({.coherence = Coherence::uncached});
+    const KernelId kernel = scenario.add_kernel("reader", [=](WavePort& port) {
+      const std::uint64_t data = port.load(port[words]);
+      if (waits) {
+        port.wait_for_memory();
+      }
+      port.store(port[words] + Bytes{8}, one);
+      port.require(data == 0, "the data was read before its reuse");
+    });
+    const auto body = [=](EventPort& port, const Queue& queue) {
+      submit(port, queue, {}, kernel_dispatch(port[kernel]));
+      port.wait(port[words] + Bytes{8}, equal_to(1));
+      port.store(port[words], one);
+    };
+    return one_producer(body, {}, scenario);
+  };
+  CHECK(mentions(reason_for(releasing(false)), "may pass its load"));
+  CHECK(answer(releasing(true)) == "clean");
+}
+
+TEST_CASE("kernargs that the L2 may hold are inconclusive without a system acquire") {
+  const auto acquiring = [](FenceScope scope) {
+    Scenario scenario;
+    const BufferId kernargs = scenario.add_buffer({.coherence = Coherence::coarse_grained});
+    const auto body = [=](EventPort& port, const Queue& queue) {
+      KernelDispatch dispatch = port.probe({}, port[kernargs]);
+      dispatch.header = make_header(PacketType::kernel_dispatch, {.acquire = scope});
+      submit(port, queue, {}, dispatch);
+    };
+    return one_producer(body, {}, scenario);
+  };
+  CHECK(mentions(reason_for(acquiring(FenceScope::agent)), "L2"));
+  CHECK(answer(acquiring(FenceScope::system)) == "clean");
 }
 
 TEST_CASE("a wavefront's independent loads are inconclusive until it waits between them") {

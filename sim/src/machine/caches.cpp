@@ -27,6 +27,13 @@ Level level_of(Scope scope) {
   return scope <= Scope::wavefront ? Level::wave : static_cast<Level>(static_cast<int>(scope) - 1);
 }
 
+bool is_cached_in_l2(const Layout& layout, const BufferSpec& buffer, GpuId gpu) {
+  // gfx90a's L2 writes fine-grained memory through and is probed; on both, fine-grained host memory bypasses it.
+  return buffer.coherence == Coherence::fine_grained
+             ? buffer.home && layout.gpus[gpu.value].architecture == Architecture::gfx942
+             : buffer.coherence == Coherence::coarse_grained;
+}
+
 std::uint64_t Caches::Path::cache(Level level) const {
   const std::uint32_t owner = level == Level::wave ? wave.value : level == Level::workgroup ? leader.value : gpu.value;
   return static_cast<std::uint64_t>(level) << 32U | owner;
@@ -61,11 +68,7 @@ bool Caches::caches(Level level, const Op& op, GpuId gpu) const {
     return false;
   }
   const BufferSpec& buffer = model_->layout.buffers[op.object];
-  if (level != Level::agent || buffer.coherence != Coherence::fine_grained) {
-    return buffer.coherence != Coherence::uncached;
-  }
-  // gfx90a's L2 writes fine-grained memory through and is probed; on both, fine-grained host memory bypasses it.
-  return buffer.home && model_->layout.gpus[gpu.value].architecture == Architecture::gfx942;
+  return level == Level::agent ? is_cached_in_l2(model_->layout, buffer, gpu) : buffer.coherence != Coherence::uncached;
 }
 
 Level Caches::access_level(const Op& op) const {

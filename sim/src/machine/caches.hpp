@@ -47,6 +47,15 @@ struct Stale {
   friend bool operator==(const Stale&, const Stale&) = default;
 };
 
+/// A load that its wavefront has not waited for. The model has performed it; hardware might not have.
+struct InFlight {
+  WaveId wave;
+  BranchId load;
+  std::uint64_t value = 0;
+
+  friend bool operator==(const InFlight&, const InFlight&) = default;
+};
+
 struct DeviceState {
   /// In order of launch.
   std::vector<Wave> waves;
@@ -54,17 +63,21 @@ struct DeviceState {
   std::vector<Dirty> dirty;
   /// By cell, then cache, then oldest first.
   std::vector<Stale> stale;
+  /// By wavefront.
+  std::vector<InFlight> in_flight;
 
   friend bool operator==(const DeviceState&, const DeviceState&) = default;
 };
 
 struct HashDeviceState {
   std::size_t operator()(const DeviceState& state) const {
-    return hash_bytes(state.waves) + 3 * hash_bytes(state.dirty) + 5 * hash_bytes(state.stale);
+    return hash_bytes(state.waves) + 3 * hash_bytes(state.dirty) + 5 * hash_bytes(state.stale) +
+           7 * hash_bytes(state.in_flight);
   }
 };
 
 Level level_of(Scope scope);
+bool is_cached_in_l2(const Layout& layout, const BufferSpec& buffer, GpuId gpu);
 
 /// Works on a copy of a DeviceState, and on the model's memory.
 class Caches {

@@ -8,7 +8,7 @@ Machine::Machine(const Cast& cast, const MachineOptions& options)
     : cast_(&cast), processor_(options.processor), reductions_(options.reductions),
       probes_(options.probes && options.reductions.eager_processor), observing_(options.observing),
       has_kernels_(!cast.layout->kernels.empty()), model_(*cast.layout, options.rules),
-      programs_(model_, options.guesses), buffers_(programs_, options.rules, has_kernels_),
+      programs_(model_, options.guesses, options.tick), buffers_(programs_, options.rules, has_kernels_),
       device_(model_.words.add(0)) {
   Words& words = model_.words;
   for (std::uint32_t index = 0; const QueueSpec& spec : cast.layout->queues) {
@@ -20,7 +20,8 @@ Machine::Machine(const Cast& cast, const MachineOptions& options)
                        .examined = words.add(spec.first_id.value),
                        .awake = words.add(0),
                        .reset = words.add(0),
-                       .running = words.add(0)});
+                       .running = words.add(0),
+                       .kernargs_until = words.add(0)});
     ++index;
   }
   for (const Cast::Group& group : cast.groups) {
@@ -104,6 +105,19 @@ Fingerprint Machine::fingerprint() {
            threads_[index].keys[1].weigh(static_cast<std::uint64_t>(sorted_threads_[index]));
   }
   return sum;
+}
+
+void Machine::forget_old_buffers() {
+  constexpr Bytes fits_in_cache{std::uint64_t{256} << 10U};
+  if (buffers_.footprint().value <= 4 * buffers_kept_.value + fits_in_cache.value) {
+    return;
+  }
+  StoreBuffers kept{programs_, model_.rules, has_kernels_};
+  for (ThreadId thread; thread.value < threads_.size(); ++thread.value) {
+    set_buffer(thread, kept.intern(buffer(thread).stores, buffer(thread).fenced));
+  }
+  buffers_ = std::move(kept);
+  buffers_kept_ = buffers_.footprint();
 }
 
 Bytes Machine::footprint() const {

@@ -5,6 +5,7 @@
 #include "machine/caches.hpp"
 #include "machine/cast.hpp"
 #include "machine/store_buffer.hpp"
+#include "program/load_order.hpp"
 
 #include <aqlsim/sim/check.hpp>
 
@@ -32,7 +33,7 @@ struct Fault {
   enum class Kind : std::uint8_t {
     incomplete_packet,
     defective_packet,
-    unknown_signal,
+    wild_address,
     store_to_owned_slot,
     read_of_owned_slot,
     kernarg_pending,
@@ -73,6 +74,7 @@ struct MachineOptions {
   bool probes = true;
   /// Whether what threads observe is part of the state.
   bool observing = false;
+  Tick tick;
 };
 
 class Machine {
@@ -102,8 +104,10 @@ public:
   [[nodiscard]] Processor processor() const { return processor_; }
   Model& model() { return model_; }
   Programs& programs() { return programs_; }
-  StoreBuffers& buffers() { return buffers_; }
-  void set_buffer(ThreadId thread, BufferState state);
+  /// The search keeps every store buffer that it has seen, since it comes back to them. A driver that never goes
+  /// back calls this after each step.
+  void forget_old_buffers();
+
   bool spins(ThreadId thread);
   [[nodiscard]] ThreadCount host_threads() const { return ThreadCount{static_cast<std::uint32_t>(threads_.size())}; }
   /// Host threads and the wavefronts launched so far.
@@ -127,11 +131,15 @@ public:
   /// The id that a slot has from the read index on.
   [[nodiscard]] PacketId id_in_slot(QueueId queue, std::uint64_t slot) const;
   [[nodiscard]] Packet packet_in(WordId slot) const;
+  /// Of a packet that has been fetched and has not completed. Empty unless they are in a buffer.
+  Range kernargs_of(QueueId queue, PacketId id);
   /// The bytes of the slot that threads' buffers hold stores to.
   [[nodiscard]] ByteMask pending_bytes(WordId slot) const;
   /// The first packet that was published and never taken.
   [[nodiscard]] std::optional<PacketId> left_behind(QueueId queue) const;
   [[nodiscard]] PacketCount packets_taken() const;
+  /// Over all runs so far.
+  [[nodiscard]] const OvertakenLoads& overtaken_loads() const { return overtaken_loads_; }
 
 private:
   struct Thread {
@@ -156,6 +164,8 @@ private:
     WordId reset;
     /// A list of LaunchId << 8 | the dependencies seen satisfied.
     WordId running;
+    /// One past the last fetched packet that has kernargs in a buffer.
+    WordId kernargs_until;
   };
 
   /// What the threads are about to read, and so which stores must be allowed to land.
@@ -198,13 +208,15 @@ private:
 
   // threads.cpp
   void move_to(ThreadId thread, Position at);
+  void set_buffer(ThreadId thread, BufferState state);
   bool stops_at(ThreadId thread, const Op& op);
   void run_ahead(ThreadId thread);
   bool can_execute(ThreadId thread);
   void execute(ThreadId thread);
   void access(ThreadId thread, const Op& op);
   void issue(ThreadId thread, const Issue& issued);
-  void check_store(ThreadId thread, const Op& op);
+  void check_slot(ThreadId thread, const Op& op);
+  void check_kernargs(ThreadId thread, Range stored, std::span<const Pending> stores);
   void check_ring(ThreadId thread, const Op& doorbell, const Op* own_write_index);
   void land(ThreadId thread, const Landing& landing);
   void write_memory(ThreadId thread, const Op& op, std::uint64_t bits);
@@ -222,6 +234,8 @@ private:
   bool can_step_queue(Step step);
   void step_queue(Step step);
   void fetch(QueueId queue, PacketId id);
+  void claim_kernargs(QueueId queue, PacketId id, const Packet& packet);
+  [[nodiscard]] bool dependencies_met(QueueId queue, std::size_t position) const;
   bool can_sleep(QueueId queue);
   bool next_is_fetched(QueueId queue);
   bool can_launch(QueueId queue);
@@ -237,7 +251,8 @@ private:
 
   // waves.cpp
   [[nodiscard]] Caches caches() { return {model_, device()}; }
-  void keep(const Caches& changed) { set(device_, devices_.intern(changed.state)); }
+  void keep(const Caches& changed);
+  void track_in_flight(DeviceState& state, WaveId wave, Position before, std::uint64_t value);
   [[nodiscard]] WaveId wave_of(ThreadId thread) const { return WaveId{thread.value - host_threads().value}; }
   void start_kernel(LaunchId id);
   void finish_kernel(LaunchId id);
@@ -257,6 +272,7 @@ private:
   Model model_;
   Programs programs_;
   StoreBuffers buffers_;
+  Bytes buffers_kept_;
   std::vector<Thread> threads_;
   std::vector<QueueState> queues_;
   WordId device_;
@@ -265,6 +281,7 @@ private:
   Interner<DeviceState, HashDeviceState> devices_;
   Interner<std::vector<std::uint64_t>> launch_ids_;
   std::deque<Launch> launches_;
+  OvertakenLoads overtaken_loads_;
   std::map<std::tuple<KernelId, WaveIdentity, std::size_t>, Position> wave_starts_;
 
   // These do not outlast a move, or a listing of moves.

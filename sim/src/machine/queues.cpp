@@ -21,7 +21,7 @@ bool names_only_model_signals(const Layout& layout, const Packet& packet) {
          (kind_of(packet) == PacketKind::kernel_dispatch || std::ranges::all_of(dependencies_of(packet).list(), known));
 }
 
-Range kernargs_of(const Layout& layout, const Packet& packet) {
+Range kernargs_in(const Layout& layout, const Packet& packet) {
   const Address address = packet.as<KernelDispatch>().kernarg_address;
   const Place place = place_of(address);
   if (!runs_kernel(kind_of(packet)) || place.space != Space::buffer || place.index >= layout.buffers.size()) {
@@ -150,9 +150,46 @@ void Machine::fetch(QueueId queue, PacketId id) {
   } else if (defect_of(packet) && applies(Rule::valid_packet)) {
     raise({Fault::Kind::defective_packet, queue, id});
   } else if (!names_only_model_signals(model_.layout, packet)) {
-    raise({Fault::Kind::unknown_signal, queue, id});
+    raise({Fault::Kind::wild_address, queue, id});
+  } else {
+    claim_kernargs(queue, id, packet);
   }
   set(slot + slot_word::phase, static_cast<std::uint64_t>(SlotPhase::fetched));
+}
+
+void Machine::claim_kernargs(QueueId queue, PacketId id, const Packet& packet) {
+  const Layout& layout = model_.layout;
+  const Range kernargs = kernargs_in(layout, packet);
+  if (kernargs.begin.value == 0) {
+    return;
+  }
+  if (kernargs.begin >= kernargs.end) {
+    raise({Fault::Kind::wild_address, queue, id});
+  }
+  for (ThreadId thread; thread.value < threads_.size(); ++thread.value) {
+    for (const Pending& store : buffer(thread).stores) {
+      if (kernargs.overlaps(store.op->range())) {
+        raise({Fault::Kind::kernarg_pending, queue, id, thread, store.op});
+      }
+    }
+  }
+  set(queues_[queue.value].kernargs_until, std::max(word(queues_[queue.value].kernargs_until), id.value + 1));
+  // The processor drops the first-level cache's kernargs itself.
+  if (!fault_ && packet.header().acquire() != FenceScope::system &&
+      place_of(packet.as<KernelDispatch>().kernel_object).space != Space::kernel &&
+      is_cached_in_l2(layout, layout.buffers[place_of(kernargs.begin).index], layout.queues[queue.value].gpu)) {
+    throw Undecided("not modelled: kernargs that the L2 cache may hold, with no system acquire; give the kernel a body "
+                    "that loads them");
+  }
+}
+
+Range Machine::kernargs_of(QueueId queue, PacketId id) {
+  for (std::size_t position = 0; id < next_packet(queue) && position < running_count(queue); ++position) {
+    if (running_packet(queue, position).id == id) {
+      return running_packet(queue, position).kernargs;
+    }
+  }
+  return kernargs_in(model_.layout, packet_in(model_.slot(queue, id)));
 }
 
 bool Machine::can_sleep(QueueId queue) {
@@ -183,7 +220,7 @@ bool Machine::can_launch(QueueId queue) {
     return true;
   }
   const Launch& last = running_packet(queue, running_count(queue) - 1);
-  const bool held = is_barrier(kind_of(last.packet)) || last.dependencies.count != 0;
+  const bool held = is_barrier(kind_of(last.packet)) || !dependencies_met(queue, running_count(queue) - 1);
   const bool barrier_bit = packet_in(model_.slot(queue, next_packet(queue))).header().barrier();
   return !(held && applies(Rule::barrier_blocks)) && !(barrier_bit && applies(Rule::barrier_bit));
 }
@@ -193,15 +230,8 @@ void Machine::launch_next(QueueId queue) {
   const QueueState& state = queues_[queue.value];
   const PacketId id = next_packet(queue);
   const Packet packet = packet_in(model_.slot(queue, id));
-  const Range kernargs = kernargs_of(model_.layout, packet);
+  const Range kernargs = kernargs_in(model_.layout, packet);
   set(state.next, id.value + 1);
-  for (ThreadId thread; kernargs.begin < kernargs.end && thread.value < threads_.size(); ++thread.value) {
-    for (const Pending& store : buffer(thread).stores) {
-      if (kernargs.overlaps(store.op->range())) {
-        raise({Fault::Kind::kernarg_pending, queue, id, thread, store.op});
-      }
-    }
-  }
   const bool quiet =
       !has_kernels_ && packet.completion_signal().null() && kind_of(packet) == PacketKind::kernel_dispatch;
   if (quiet && kernargs.begin >= kernargs.end && reductions_.eager_processor) {
@@ -240,12 +270,14 @@ bool Machine::can_satisfy(QueueId queue, std::size_t dependency) const {
              model_.peek(list[dependency % satisfied_bits].signal.value()));
 }
 
+bool Machine::dependencies_met(QueueId queue, std::size_t position) const {
+  const Dependencies& dependencies = running_packet(queue, position).dependencies;
+  return std::popcount(static_cast<std::uint8_t>(running(queue)[position])) >=
+         (dependencies.any ? 1 : dependencies.count);
+}
+
 bool Machine::can_complete(QueueId queue, std::size_t position) const {
-  const std::uint64_t entry = running(queue)[position];
-  const Dependencies& dependencies = launch(launch_in(entry)).dependencies;
-  const int satisfied = std::popcount(static_cast<std::uint8_t>(entry));
-  return satisfied >= (dependencies.any ? 1 : dependencies.count) &&
-         (!has_kernels_ || waves_finished(launch_in(entry)));
+  return dependencies_met(queue, position) && (!has_kernels_ || waves_finished(launch_in(running(queue)[position])));
 }
 
 void Machine::complete(QueueId queue, std::size_t position) {

@@ -20,6 +20,17 @@ std::size_t start_of_instruction(const std::vector<Pending>& stores, std::size_t
   return position;
 }
 
+// A write-combining buffer may merge the two, and the processor would never see the higher value.
+void require_no_lost_ring(const std::vector<Pending>& stores, bool fenced, const Op& ring) {
+  for (auto store = stores.rbegin(); !fenced && ring.order == StoreOrder::weak && store != stores.rend(); ++store) {
+    if (store->op->cell == ring.cell && store->op->event.value > ring.event.value) {
+      throw Undecided("not modelled: a ring with a lower value and no fence since the last one, at " +
+                      to_string(ring.event.site));
+    }
+    fenced = store->fenced != 0;
+  }
+}
+
 const Op* last_store_to_write_index(const std::vector<Pending>& stores, std::uint32_t queue) {
   const auto found = std::find_if(stores.rbegin(), stores.rend(), [queue](const Pending& store) {
     return store.op->space == Space::write_index && store.op->object == queue;
@@ -60,8 +71,12 @@ void StoreBuffers::summarise(StoreBuffer& buffer) const {
     const Op& op = *buffer.stores[position].op;
     buffer.cell_bits |= op.cell_bit();
     if (op.space == Space::doorbell || op.space == Space::write_index || op.space == Space::signal ||
-        (watch_parts_ && op.space == Space::buffer && op.event.width < 8)) {
+        op.space == Space::hdp_flush || (watch_parts_ && op.space == Space::buffer && op.event.width < 8)) {
       buffer.watched.push_back(position);
+    }
+    if (op.space == Space::buffer) {
+      buffer.in_buffers = {std::min(buffer.in_buffers.begin, op.range().begin),
+                           std::max(buffer.in_buffers.end, op.range().end)};
     }
     if (op.sets_type()) {
       buffer.headers.push_back({position, &op});
@@ -105,6 +120,7 @@ Issue StoreBuffers::issue(BufferState state, OpIndex rest, std::uint32_t most_in
       continue;
     }
     if (op->space == Space::doorbell) {
+      require_no_lost_ring(stores, fenced, *op);
       issued.rings.push_back({op, last_store_to_write_index(stores, op->object)});
     }
     stores.push_back({.op = op, .fenced = fenced, .joined = joined});
@@ -221,6 +237,14 @@ const Landing& StoreBuffers::add_landing(BufferState state, std::size_t position
   buffer.landings[position] = std::make_unique<Landing>(land(buffer, leaving, landing, position > size));
   footprint_.value += 2 * sizeof(Landing) + buffer.landings[position]->stores.capacity() * 12;
   return *buffer.landings[position];
+}
+
+BufferState StoreBuffers::flushing(BufferState state, GpuId gpu) {
+  std::vector<Pending> stores = (*this)[state].stores;
+  for (Pending& store : stores) {
+    store.stage = store.op->data_path == gpu && store.stage == Stage::posted ? Stage::flushing : store.stage;
+  }
+  return intern(std::move(stores), (*this)[state].fenced);
 }
 
 Landing StoreBuffers::read_back(BufferState state, ReadBack read) {

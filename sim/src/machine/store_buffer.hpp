@@ -75,7 +75,9 @@ struct StoreBuffer {
 
   // All that follows is derived from the above.
   std::uint64_t cell_bits = 0;
-  /// Stores that a packet processor may see at any moment: doorbells, write indices and signals.
+  /// Covers all the stores to buffers.
+  Range in_buffers{Address{UINT64_MAX}, Address{0}};
+  /// Stores that a packet processor may see at any moment: doorbells, write indices, signals and flushes.
   std::vector<std::uint32_t> watched;
   std::vector<Header> headers;
   std::vector<SlotStores> slots;
@@ -116,6 +118,8 @@ public:
   /// What a full fence lands. It only posts stores to device memory.
   const Landing& drained(BufferState state) { return landing(state, (*this)[state].stores.size() + 1); }
   Landing read_back(BufferState state, ReadBack read);
+  /// After another thread's write to the GPU's HDP flush register.
+  BufferState flushing(BufferState state, GpuId gpu);
 
   [[nodiscard]] Bytes footprint() const { return footprint_; }
 

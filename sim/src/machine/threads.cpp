@@ -169,7 +169,8 @@ void Machine::access(ThreadId thread, const Op& op) {
   const bool writes = is_locked(op.kind) && (op.kind != EventKind::compare_exchange ||
                                              value == static_cast<std::uint64_t>(op.event.condition.operand));
   if (writes) {
-    check_store(thread, op);
+    check_slot(thread, op);
+    check_kernargs(thread, op.range(), std::array{Pending{&op}});
     if (op.space != Space::doorbell || !applies(Rule::locked_doorbell)) {
       write_memory(thread, op, locked_result(op.event, value) << op.shift() & op.mask);
     }
@@ -193,30 +194,39 @@ void Machine::issue(ThreadId thread, const Issue& issued) {
   move_to(thread, {issued.rest, position(thread).branch});
   const StoreBuffer& now = buffers_[issued.after];
   for (const StoreBuffer::SlotStores& slot : now.slots) {
-    check_store(thread, *slot.first);
+    check_slot(thread, *slot.first);
   }
-  if (std::ranges::any_of(queues_, [this](const QueueState& queue) { return word(queue.running) != 0; })) {
-    for (const Pending& store : now.stores) {
-      check_store(thread, *store.op);
-    }
-  }
+  check_kernargs(thread, now.in_buffers, now.stores);
   for (const Issue::Ring& ring : issued.rings) {
     check_ring(thread, *ring.doorbell, ring.write_index);
   }
 }
 
-void Machine::check_store(ThreadId thread, const Op& op) {
+void Machine::check_slot(ThreadId thread, const Op& op) {
   if (op.space == Space::ring && phase(op.slot) == SlotPhase::fetched && applies(Rule::slot_ownership)) {
     const QueueId queue{op.object};
     raise({Fault::Kind::store_to_owned_slot, queue, id_in_slot(queue, place_of(op.event.address).offset.value / 64),
            thread, &op});
   }
-  for (QueueId queue; op.space == Space::buffer && queue.value < queues_.size(); ++queue.value) {
-    for (std::size_t position = 0; position < running_count(queue); ++position) {
-      const Launch& packet = running_packet(queue, position);
-      if (packet.kernargs.overlaps(op.range())) {
-        raise({Fault::Kind::kernarg_overwritten, queue, packet.id, thread, &op});
+}
+
+// Kernargs are the processor's from the fetch to completion.
+void Machine::check_kernargs(ThreadId thread, Range stored, std::span<const Pending> stores) {
+  const auto check = [&](QueueId queue, PacketId id, Range kernargs) {
+    if (kernargs.overlaps(stored)) {
+      const auto store =
+          std::ranges::find_if(stores, [&](const Pending& one) { return kernargs.overlaps(one.op->range()); });
+      if (store != stores.end()) {
+        raise({Fault::Kind::kernarg_overwritten, queue, id, thread, store->op});
       }
+    }
+  };
+  for (QueueId queue; stored.begin < stored.end && queue.value < queues_.size(); ++queue.value) {
+    for (std::size_t position = 0; position < running_count(queue); ++position) {
+      check(queue, running_packet(queue, position).id, running_packet(queue, position).kernargs);
+    }
+    for (PacketId id = next_packet(queue); id.value < word(queues_[queue.value].kernargs_until); ++id.value) {
+      check(queue, id, phase(model_.slot(queue, id)) == SlotPhase::fetched ? kernargs_of(queue, id) : Range{});
     }
   }
 }
@@ -267,6 +277,9 @@ void Machine::write_memory(ThreadId thread, const Op& op, std::uint64_t bits) {
     }
     unsettled_queues_ |= queue_bit;
   } else if (op.space == Space::hdp_flush) {
+    for (ThreadId other; other.value < threads_.size() && applies(Rule::hdp_flush); ++other.value) {
+      set_buffer(other, buffers_.flushing(buffer_state(other), GpuId{op.object}));
+    }
     return;
   } else if (has_kernels_) {
     Caches changed = caches();

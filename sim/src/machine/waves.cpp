@@ -28,6 +28,28 @@ Grid grid_of(const KernelDispatch& dispatch) {
 
 } // namespace
 
+void Machine::keep(const Caches& changed) {
+  for (const auto& [wave, load, value] : changed.state.in_flight) {
+    const Op& op = *programs_[load].op;
+    if (const std::uint64_t now = op.value_in(changed.readable(wave, op).front()); now != value) {
+      overtaken_loads_.emplace(load, now);
+    }
+  }
+  set(device_, devices_.intern(changed.state));
+}
+
+// Only loads with a write behind them are tracked; load_order.cpp finds those with a load behind them.
+void Machine::track_in_flight(DeviceState& state, WaveId wave, Position before, std::uint64_t value) {
+  const Op& op = *programs_.op_at(before);
+  std::erase_if(state.in_flight, [&](const InFlight& earlier) {
+    return earlier.wave == wave && (waits_for_loads(op) || programs_[earlier.load].op->cell == op.cell);
+  });
+  if (op.kind == EventKind::load && first_write_from(programs_, state.waves[wave.value].at) != nullptr) {
+    state.in_flight.insert(std::ranges::upper_bound(state.in_flight, wave, {}, &InFlight::wave),
+                           {wave, before.branch, value});
+  }
+}
+
 void Machine::start_kernel(LaunchId id) {
   const Launch& started = launch(id);
   const PacketKind kind = kind_of(started.packet);
@@ -83,6 +105,8 @@ void Machine::finish_kernel(LaunchId id) {
       changed.wait_for_stores(wave);
     }
   }
+  std::erase_if(changed.state.in_flight,
+                [&](const InFlight& load) { return changed.state.waves[load.wave.value].launch == id; });
   // A barrier packet does both its fences once its condition is met.
   if (is_barrier(kind_of(finished.packet))) {
     changed.acquire_for_packet(gpu, finished.packet.header().acquire());
@@ -157,6 +181,9 @@ void Machine::execute_wave(ThreadId thread, std::size_t age) {
     wave.at = programs_.after(at, value);
   } else if (op.kind != EventKind::wait || op.event.condition.holds(value)) {
     wave.at = programs_.after(at);
+  }
+  if (wave.at != at || op.kind != EventKind::wait) {
+    track_in_flight(changed.state, id, at, value);
   }
   if (wave.finished()) {
     changed.forget_finished();

@@ -15,7 +15,7 @@ void BodyRun::run(const Body& body) {
   } catch (...) {
     thrown = "no exception is thrown";
   }
-  // Outside the handler, since a dropped fiber would never leave it.
+  // Outside the handler, so that the exception is freed.
   if (thrown != nullptr) {
     perform({.kind = EventKind::fail, .text = thrown});
   }
@@ -37,13 +37,24 @@ std::span<const Event> BodyRun::explore(std::uint64_t value, std::size_t most) {
 }
 
 std::optional<std::size_t> BodyRun::follow(std::span<const Leg> legs, std::size_t rounds) {
+  // A round may sleep, so the first turns are short.
+  constexpr std::size_t longest_turn = 1024;
   legs_ = legs;
-  leg_ = 0;
-  rounds_ = rounds;
-  expected_ = legs.front().ops;
-  answer_ = legs.front().value;
-  fiber_.resume();
-  return rounds_ == 0 ? std::nullopt : std::optional{leg_};
+  rounds_after_tick_ = rounds;
+  for (std::size_t turn = 16;; turn = std::min(2 * turn, longest_turn)) {
+    rounds_ = std::min(turn, rounds_after_tick_);
+    rounds_after_tick_ -= rounds_;
+    leg_ = 0;
+    expected_ = legs.front().ops;
+    answer_ = legs.front().value;
+    fiber_.resume();
+    if (rounds_ != 0 || rounds_after_tick_ == 0) {
+      return rounds_ == 0 ? std::nullopt : std::optional{leg_};
+    }
+    if (*tick_) {
+      (*tick_)();
+    }
+  }
 }
 
 std::uint64_t BodyRun::perform(const Event& event) {

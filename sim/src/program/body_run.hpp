@@ -2,13 +2,15 @@
 #pragma once
 
 #include "machine/model.hpp"
-#include "program/fiber.hpp"
 
 #include <aqlsim/core/event_port.hpp>
+#include <aqlsim/core/fiber.hpp>
 
 namespace aqlsim::sim {
 
 using Body = std::function<void(EventSink&)>;
+/// Called now and then during long work. It may throw.
+using Tick = std::function<void()>;
 
 /// What a body is known to do once it is given `value`.
 struct Leg {
@@ -21,7 +23,7 @@ struct Leg {
 
 class BodyRun final : private EventSink {
 public:
-  explicit BodyRun(TextPool& texts) : texts_(&texts) {}
+  BodyRun(TextPool& texts, const Tick& tick) : texts_(&texts), tick_(&tick) {}
 
   /// The first value given after this is ignored. `body` must outlive the run.
   void restart(const Body& body);
@@ -32,7 +34,7 @@ public:
 
   /// Goes along `legs`, `rounds` times over. Returns the position of the first leg on which it does something else.
   std::optional<std::size_t> follow(std::span<const Leg> legs, std::size_t rounds = 1);
-  [[nodiscard]] std::size_t rounds_left() const { return rounds_; }
+  [[nodiscard]] std::size_t rounds_left() const { return rounds_ + rounds_after_tick_; }
 
 private:
   std::uint64_t perform(const Event& event) override;
@@ -41,6 +43,7 @@ private:
   void run(const Body& body);
 
   TextPool* texts_;
+  const Tick* tick_;
   Fiber fiber_;
   std::uint64_t answer_ = 0;
   std::vector<Event> events_;
@@ -49,6 +52,7 @@ private:
   std::span<const Leg> legs_;
   std::size_t leg_ = 0;
   std::size_t rounds_ = 0;
+  std::size_t rounds_after_tick_ = 0;
   const Op* const* expected_ = nullptr;
 };
 

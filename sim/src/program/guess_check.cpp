@@ -1,5 +1,7 @@
 #include "program/guess_check.hpp"
 
+#include <aqlsim/sim/check.hpp>
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,7 +11,7 @@ namespace {
 
 class GuessCheck {
 public:
-  GuessCheck(Programs& programs, const std::function<void()>& tick) : programs_(&programs), tick_(&tick) {
+  GuessCheck(Programs& programs, const Tick& tick) : programs_(&programs), tick_(&tick) {
     for (BranchId id{1}; id.value < programs.branch_count(); ++id.value) {
       for (const Edge& edge : programs[id].edges) {
         if (edge.kind != Edge::Kind::tree) {
@@ -96,10 +98,42 @@ private:
       most_rounds = std::max(most_rounds, rounds != rounds_.end() ? rounds->second.size() : 0);
     }
     for (std::size_t variant = 0; variant <= most_rounds; ++variant) {
+      if (std::optional<Guesses> better = variant == 1 ? check_single_loops() : std::nullopt) {
+        return better;
+      }
       (*tick_)();
       lay_out(variant);
-      if (const auto wrong = programs_->fresh_run((*programs_)[path_.front().branch].body).follow(legs_)) {
+      if (const auto wrong = fresh_run().follow(legs_)) {
         return blame(*wrong, variant != 0);
+      }
+    }
+    return std::nullopt;
+  }
+
+  BodyRun& fresh_run() { return programs_->fresh_run((*programs_)[path_.front().branch].body); }
+
+  /// Each loop alone: once round for each way out of it, and a long wait for each loop. Needs the straight legs.
+  std::optional<Guesses> check_single_loops() {
+    for (std::size_t index = 1; index + 1 < path_.size(); ++index) {
+      const auto& [start, way_out] = path_[index];
+      const auto rounds = rounds_.find(start);
+      if (rounds == rounds_.end() || !exits_tried_.emplace(start, way_out).second) {
+        continue;
+      }
+      const Site& site = (*programs_)[start].op->event.site;
+      const std::size_t long_wait = !loops_tried_.insert(start).second                  ? 2
+                                    : sites_tried_.emplace(site.file, site.line).second ? limits::endless_rounds
+                                                                                        : limits::spin_rounds;
+      for (const std::size_t times : {std::size_t{1}, long_wait}) {
+        BodyRun& run = fresh_run();
+        const bool differs = run.follow(std::span{legs_}.first(index)) || run.follow(rounds->second.front(), times);
+        if (differs && times - run.rounds_left() >= limits::spin_rounds) {
+          throw Undecided(fmt::format("the loop at {} gives up after {} rounds, and the search follows at most {}",
+                                      to_string(site), times - run.rounds_left(), limits::spin_rounds));
+        }
+        if (differs || run.follow(std::span{legs_}.subspan(index))) {
+          return lowered(site, true);
+        }
       }
     }
     return std::nullopt;
@@ -132,7 +166,10 @@ private:
     if (past == suspects_.begin()) {
       throw_not_deterministic(legs_[wrong]);
     }
-    const Site& site = std::prev(past)->op->event.site;
+    return lowered(std::prev(past)->op->event.site, loops);
+  }
+
+  [[nodiscard]] Guesses lowered(const Site& site, bool loops) const {
     Guesses better = programs_->guesses();
     if (loops && better.at(site) == Forgetting::late_rounds) {
       throw Undecided(
@@ -146,9 +183,12 @@ private:
   }
 
   Programs* programs_;
-  const std::function<void()>* tick_;
+  const Tick* tick_;
   std::set<BodyId> guessed_;
   std::map<BranchId, std::vector<std::vector<Leg>>> rounds_;
+  std::set<std::pair<BranchId, std::size_t>> exits_tried_;
+  std::set<BranchId> loops_tried_;
+  std::set<std::pair<const char*, std::uint32_t>> sites_tried_;
   std::vector<Stop> path_;
   std::vector<Leg> legs_;
   std::vector<Suspect> suspects_;
@@ -156,7 +196,7 @@ private:
 
 } // namespace
 
-std::optional<Guesses> better_guesses(Programs& programs, const std::function<void()>& tick) {
+std::optional<Guesses> better_guesses(Programs& programs, const Tick& tick) {
   GuessCheck check{programs, tick};
   for (const BranchId start : programs.starts()) {
     if (std::optional<Guesses> better = check.check_body(start)) {

@@ -114,9 +114,7 @@ private:
       bool goes_on = edge.kind != Edge::Kind::loop && seen.insert(edge.to.branch).second;
       for (Position at = edge.to; goes_on && at != Position{}; at = programs_->after(at)) {
         const Op* op = programs_->op_at(at);
-        const bool narrow_fence = op->kind != EventKind::wait_for_memory && op->event.scope < Scope::workgroup;
-        goes_on = op->kind != EventKind::wait && op->kind != EventKind::workgroup_barrier &&
-                  (!is_fence(op->kind) || narrow_fence);
+        goes_on = !waits_for_loads(*op);
         if (op->reads() && std::ranges::find(loads, op) == loads.end()) {
           loads.push_back(op);
         }
@@ -139,7 +137,34 @@ private:
 
 } // namespace
 
-std::optional<std::string> reorderable_load(const Programs& programs, const Cast& cast) {
+bool waits_for_loads(const Op& op) {
+  return op.kind == EventKind::wait || op.kind == EventKind::wait_for_memory ||
+         op.kind == EventKind::workgroup_barrier || (is_fence(op.kind) && op.event.scope >= Scope::agent);
+}
+
+const Op* first_write_from(const Programs& programs, Position at) {
+  for (const Op* op = nullptr; (op = programs.op_at(at)) != nullptr; at = programs.after(at)) {
+    if (is_store(op->kind) || is_locked(op->kind)) {
+      return op;
+    }
+    if (op->kind == EventKind::load || waits_for_loads(*op)) {
+      break;
+    }
+  }
+  return nullptr;
+}
+
+std::optional<std::string> reorderable_load(Programs& programs, const Cast& cast, const OvertakenLoads& overtaken) {
+  for (const auto& [load, value] : overtaken) {
+    // A write that is the same whatever the load returns need not wait for it.
+    const Op* write = first_write_from(programs, programs.after({{}, load}, value));
+    const auto leads_there = [&](const Edge& edge) { return first_write_from(programs, edge.to) == write; };
+    if (write != nullptr && std::ranges::all_of(programs[load].edges, leads_there)) {
+      return fmt::format(
+          "not modelled: a wavefront's write at {} may pass its load at {}; wait_for_memory between them settles that",
+          to_string(write->event.site), to_string(programs[load].op->event.site));
+    }
+  }
   const Layout& layout = *cast.layout;
   const auto combining = MemoryType::write_combining;
   if (layout.kernels.empty() && std::ranges::count(layout.buffers, combining, &BufferSpec::type) == 0 &&

@@ -13,7 +13,7 @@ constexpr std::size_t most_cursors = 8;
 constexpr std::size_t longest_spin_round = 64;
 constexpr std::size_t most_loop_candidates = 4;
 constexpr std::size_t late_round = 8;
-/// For a site whose loop has passed the long probe before.
+/// For another way round a loop that has passed the long probe.
 constexpr std::size_t short_probe_rounds = 64;
 
 } // namespace
@@ -36,7 +36,8 @@ Guesses Guesses::without_merging() const {
   return exact;
 }
 
-Programs::Programs(Model& model, Guesses guesses) : model_(&model), guesses_(std::move(guesses)), branches_(1) {}
+Programs::Programs(Model& model, Guesses guesses, Tick tick)
+    : model_(&model), guesses_(std::move(guesses)), tick_(std::move(tick)), branches_(1) {}
 
 Position Programs::add(Body body) {
   bodies_.push_back(std::move(body));
@@ -150,7 +151,7 @@ std::optional<BranchId> Programs::loop_start(Cursor& cursor, Branch& reached, Fo
       std::vector<Leg> round;
       append_legs(start, reached.parent, round);
       round.push_back(leg(reached.value_at_parent, {reached.ops_from_parent, start}));
-      if (repeats_round(start, round, repeats) && spins(cursor, reached, round)) {
+      if (repeats_round(start, round, repeats) && spins(cursor, reached, start, round)) {
         return start;
       }
     }
@@ -171,7 +172,7 @@ bool Programs::repeats_round(BranchId start, std::span<const Leg> round, std::si
 }
 
 // Tells a spin from a bounded retry by running it.
-bool Programs::spins(Cursor& cursor, Branch& reached, std::span<const Leg> round) {
+bool Programs::spins(Cursor& cursor, Branch& reached, BranchId start, std::span<const Leg> round) {
   if (cursor.at != reached.parent) {
     scratch_legs_.clear();
     append_legs(starts_[reached.body.value], reached.parent, scratch_legs_);
@@ -182,14 +183,13 @@ bool Programs::spins(Cursor& cursor, Branch& reached, std::span<const Leg> round
     }
   }
   cursor.at = {};
-  const Site& site = reached.op->event.site;
-  const auto [known, first] = endless_.try_emplace({site.file, site.line}, true);
-  const std::size_t rounds = !first && known->second ? short_probe_rounds : limits::spin_rounds;
+  bool& known = branches_[start.value].starts_loop;
+  const std::size_t rounds = known ? short_probe_rounds : limits::spin_rounds;
   const bool endless = !cursor.run.follow(round, rounds);
   if (!endless && round.size() == 1) {
     reached.rounds_to_go = static_cast<std::uint32_t>(rounds - cursor.run.rounds_left());
   }
-  known->second = known->second && endless;
+  known = known || endless;
   return endless;
 }
 
@@ -228,7 +228,7 @@ Programs::Cursor& Programs::spare_cursor() {
   constexpr std::uint32_t cheap_replay = 64;
   if (cursors_.empty() ||
       (cursors_.size() < most_cursors && branches_[(*spare)->at.value].events_before > cheap_replay)) {
-    spare = cursors_.insert(cursors_.end(), std::make_unique<Cursor>(texts_));
+    spare = cursors_.insert(cursors_.end(), std::make_unique<Cursor>(texts_, tick_));
   }
   (*spare)->at = {};
   (*spare)->last_use = ++uses_;
@@ -239,6 +239,16 @@ BodyRun& Programs::fresh_run(BodyId body) {
   BodyRun& run = spare_cursor().run;
   run.restart(bodies_[body.value]);
   return run;
+}
+
+std::set<std::string> Programs::endless_loops() const {
+  std::set<std::string> sites;
+  for (const Branch& branch : branches_) {
+    if (branch.starts_loop) {
+      sites.insert(to_string(branch.op->event.site));
+    }
+  }
+  return sites;
 }
 
 Bytes Programs::footprint() const {

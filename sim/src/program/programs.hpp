@@ -83,11 +83,12 @@ struct Branch {
   std::uint32_t effects_before = 0;
   /// A probe saw the loop that it is in end after this many more rounds like the last.
   std::uint32_t rounds_to_go = 0;
+  bool starts_loop = false;
 };
 
 class Programs {
 public:
-  Programs(Model& model, Guesses guesses);
+  Programs(Model& model, Guesses guesses, Tick tick);
 
   /// Returns where the body starts.
   Position add(Body body);
@@ -125,11 +126,13 @@ public:
 
   [[nodiscard]] const Guesses& guesses() const { return guesses_; }
   [[nodiscard]] Bytes footprint() const;
+  /// Where threads are taken to wait, as "file:line".
+  [[nodiscard]] std::set<std::string> endless_loops() const;
 
 private:
   /// A run that is kept where it stopped, so that going on from there needs no replay.
   struct Cursor {
-    explicit Cursor(TextPool& texts) : run(texts) {}
+    Cursor(TextPool& texts, const Tick& tick) : run(texts, tick) {}
     BodyRun run;
     BranchId at;
     std::uint64_t last_use = 0;
@@ -143,10 +146,11 @@ private:
   OpIndex intern_ops();
   std::optional<BranchId> loop_start(Cursor& cursor, Branch& reached, Forgetting forgetting);
   [[nodiscard]] bool repeats_round(BranchId start, std::span<const Leg> round, std::size_t times) const;
-  bool spins(Cursor& cursor, Branch& reached, std::span<const Leg> round);
+  bool spins(Cursor& cursor, Branch& reached, BranchId start, std::span<const Leg> round);
 
   Model* model_;
   Guesses guesses_;
+  Tick tick_;
   TextPool texts_;
   std::deque<Body> bodies_;
   std::vector<BranchId> starts_;
@@ -155,8 +159,6 @@ private:
   std::vector<const Op*> pool_{nullptr};
   std::unordered_map<std::vector<const Op*>, OpIndex, HashBytes> runs_;
   std::map<std::tuple<BodyId, std::uint32_t, OpIndex, const Op*>, BranchId> merge_targets_;
-  /// Whether every loop tried at a site went on for ever.
-  std::map<std::pair<const char*, std::uint32_t>, bool> endless_;
   std::vector<std::unique_ptr<Cursor>> cursors_;
   std::uint64_t uses_ = 0;
   std::vector<const Op*> scratch_ops_;

@@ -42,7 +42,8 @@ public:
                         .guesses = Guesses{merges ? Forgetting::unused_values : Forgetting::failed_rounds},
                         .rules = search.rules,
                         .probes = exhaustive,
-                        .observing = search.outcomes != nullptr};
+                        .observing = search.outcomes != nullptr,
+                        .tick = [this] { budget_.spend({}, result_.states); }};
     result_.processor = search.processor;
   }
 
@@ -88,9 +89,12 @@ private:
       if (search_.outcomes != nullptr) {
         search_.outcomes->complete_for_ordered_loads = true;
       }
-      if (const std::optional<std::string> reason = reorderable_load(machine.programs(), cast_)) {
+      if (const std::optional<std::string> reason =
+              reorderable_load(machine.programs(), cast_, machine.overtaken_loads())) {
         throw Undecided(*reason);
       }
+      const std::set<std::string> loops = machine.programs().endless_loops();
+      result_.endless_loops.assign(loops.begin(), loops.end());
       result_.verdict = Verdict::clean;
       return;
     }
@@ -144,6 +148,8 @@ private:
   bool confirm(const Path& path) {
     MachineOptions exact = machine_options_;
     exact.guesses = exact.guesses.without_merging();
+    // A fault that has been found is reported, whatever the clock says.
+    exact.tick = {};
     Machine machine{cast_, exact};
     const std::optional<std::vector<Step>> steps = shortened(machine, path);
     if (!steps) {

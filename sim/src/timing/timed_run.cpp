@@ -248,9 +248,7 @@ private:
     for (Agent& agent : agents_) {
       agent.parked = false;
     }
-    if (machine_.buffers().footprint() > forget_above_) {
-      forget_old_buffers();
-    }
+    machine_.forget_old_buffers();
   }
 
   /// Moves the thread's clock past its next instruction. For a host thread's store, returns when it lands.
@@ -350,17 +348,6 @@ private:
     }
   }
 
-  // The search keeps every store buffer that it has seen, since it comes back to them. One run does not.
-  void forget_old_buffers() {
-    const Model& model = machine_.model();
-    StoreBuffers kept{machine_.programs(), model.rules, !model.layout.kernels.empty()};
-    for (ThreadId thread; thread.value < hosts_.size(); ++thread.value) {
-      machine_.set_buffer(thread, kept.intern(machine_.buffer(thread).stores, machine_.buffer(thread).fenced));
-    }
-    machine_.buffers() = std::move(kept);
-    forget_above_ = Bytes{4 * machine_.buffers().footprint().value + fits_in_cache.value};
-  }
-
   /// Only now is a journal needed.
   Finding explain_fault() {
     Run again{machine_.cast(), machine_options_};
@@ -374,8 +361,6 @@ private:
     return explain(again);
   }
 
-  static constexpr Bytes fits_in_cache{std::uint64_t{256} << 10U};
-
   const Profile& profile_;
   MachineOptions machine_options_;
   Machine machine_;
@@ -387,7 +372,6 @@ private:
   std::vector<Step> steps_;
   Instant now_{};
   DueStep best_;
-  Bytes forget_above_ = fits_in_cache;
 };
 
 } // namespace

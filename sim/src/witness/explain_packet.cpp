@@ -168,10 +168,11 @@ Finding explain_slot(Story& story) {
     return story.finding(FindingKind::invalid_packet,
                          fmt::format("{}: {}", packet_name(story), name(*defect_of(packet))), Rule::valid_packet);
   }
-  if (kind == Fault::Kind::unknown_signal) {
-    return story.finding(FindingKind::bad_address,
-                         fmt::format("{} names a signal that is not the scenario's", packet_name(story)),
-                         Rule::valid_packet);
+  if (kind == Fault::Kind::wild_address) {
+    return story.finding(
+        FindingKind::bad_address,
+        fmt::format("{} names a signal or kernel arguments outside the scenario's", packet_name(story)),
+        Rule::valid_packet);
   }
   if (story.picture->stale == spoiled || (spoiled != 0 && !overtaken)) {
     return explain_split(story, slot, spoiled);
@@ -192,15 +193,11 @@ Finding explain_slot(Story& story) {
 
 Finding explain_kernargs(Story& story) {
   const auto& [kind, queue, id, thread, op] = story.fault;
-  std::size_t position = 0;
-  while (story.machine.running_packet(queue, position).id != id) {
-    ++position;
-  }
-  const Range kernargs = story.machine.running_packet(queue, position).kernargs;
+  const Range kernargs = story.machine.kernargs_of(queue, id);
   const LateStores late =
       *late_stores(story, thread, [&](const Op& store) { return kernargs.overlaps(store.range()); });
   const std::string where = describe(story.layout, kernargs.begin);
-  story.tell(story.last_step(Action::launch, queue, id));
+  story.tell(story.last_step(Action::fetch, queue, id));
   tell_late(story, late, kind == Fault::Kind::kernarg_overwritten);
   if (story.machine.read_index(queue) > id) {
     story.tell(story.last_step(Action::advance_read_index, queue, id));
@@ -211,10 +208,10 @@ Finding explain_kernargs(Story& story) {
   }
   const std::optional<EntryIndex> header = story.publication(queue, id);
   story.tell_with_source(header);
-  return story.finding(
-      FindingKind::stale_kernarg,
-      fmt::format("{} was launched before a store to its kernel arguments ({}) had landed", packet_name(story), where),
-      rule_for(story, late, header));
+  return story.finding(FindingKind::stale_kernarg,
+                       fmt::format("the processor took {} before a store to its kernel arguments ({}) had landed",
+                                   packet_name(story), where),
+                       rule_for(story, late, header));
 }
 
 } // namespace aqlsim::sim

@@ -42,6 +42,7 @@ bool Run::take(Step step) {
   }
   journal.push_back(std::move(entry));
   machine.apply(step);
+  machine.forget_old_buffers();
   return true;
 }
 
@@ -78,7 +79,7 @@ void Run::note_instruction(Entry& entry) {
   }
   if (host && is_store(first.kind)) {
     pending_[entry.thread.value].insert(pending_[entry.thread.value].end(), entry.ops.size(), now());
-  } else if (is_store(first.kind) || entry.lands()) {
+  } else if (is_store(first.kind) || entry.lands() || (!host && is_locked(first.kind))) {
     writes_[first.cell_address()] = now();
     if (!host) {
       wave_stores_[first.cell_address()] = now();

@@ -1,6 +1,8 @@
 // Public bugs in the use of doorbells and indices.
 #include "catalogue/public_bug.hpp"
 
+#include <aqlsim/core/port_lock.hpp>
+
 namespace aqlsim {
 namespace {
 
@@ -87,9 +89,7 @@ Scenario interposed_doorbell(Code code) {
     const PacketId own = reserve(port, queue, in_order, lone_packet);
     port.store_release(shadow_slot(own), own.value + 1);
 
-    while (port.exchange(port[lock], 1) != 0) {
-      port.pause();
-    }
+    const PortLock held{port, port[lock]};
     const PacketId submitted{port.load(queue.write_index)};
     PacketId next = submitted;
     for (; port.load(shadow_slot(next)) == next.value + 1; ++next.value) {
@@ -102,7 +102,6 @@ Scenario interposed_doorbell(Code code) {
     } else if (next != submitted) {
       port.ring(queue, PacketId{next.value - 1});
     }
-    port.store_release(port[lock], 0);
   });
   return scenario;
 }

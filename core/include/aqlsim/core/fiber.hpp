@@ -32,6 +32,13 @@ private:
     boost::context::fiber fiber;
   };
 
+  /// As the Itanium C++ ABI lays them out.
+  struct Exceptions {
+    void* caught;
+    unsigned uncaught;
+  };
+
+  void swap_exceptions();
   void drop();
   void entered();
 
@@ -39,7 +46,9 @@ private:
   std::function<void()> function_;
   Handle inside_;
   Handle outside_;
+  Exceptions exceptions_{};
   // What sanitizers need to follow the switches.
+  const char* deepest_frame_ = nullptr;
   void* fake_stack_inside_ = nullptr;
   const void* outside_bottom_ = nullptr;
   std::size_t outside_size_ = 0;

@@ -72,6 +72,8 @@ struct Layout {
 
 namespace limits {
 inline constexpr SlotCount slots{131072};
+/// Ids are compared as signed numbers, and never wrap.
+inline constexpr PacketId first_id{std::uint64_t{1} << 62U};
 inline constexpr ThreadCount threads{64};
 inline constexpr std::size_t queues = 64;
 inline constexpr std::size_t gpus = 8;

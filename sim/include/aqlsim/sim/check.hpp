@@ -69,8 +69,10 @@ inline constexpr ThreadCount jobs{256};
 /// In one run.
 inline constexpr ThreadCount wavefronts{64};
 inline constexpr std::uint32_t events_per_thread = 1U << 18U;
-/// A loop that goes on for this many rounds while nothing changes is taken to wait for ever.
+/// A loop that gives up within this many rounds, while nothing changes, is followed round by round.
 inline constexpr std::uint32_t spin_rounds = 20'000;
+/// One that gives up later is inconclusive, and one that outlasts this many is taken to wait for ever.
+inline constexpr std::uint32_t endless_rounds = 1'100'000;
 } // namespace limits
 
 struct ProcessorResult {
@@ -86,6 +88,8 @@ struct ProcessorResult {
   PacketCount packets;
   /// An upper bound on the chance that a hash collision hid a state.
   double collision_bound = 0;
+  /// Where a clean verdict takes a thread to wait for ever. A timeout on a clock there was not explored.
+  std::vector<std::string> endless_loops;
   std::chrono::nanoseconds elapsed{};
 };
 
