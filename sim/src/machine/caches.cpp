@@ -1,6 +1,7 @@
 #include "machine/caches.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace aqlsim::sim {
 namespace {
@@ -117,6 +118,15 @@ void Caches::place(Dirty store, const std::optional<Path>& writer, std::optional
   for (const Cache& cache : live_caches()) {
     if (caches(cache.level, op, cache.path.gpu) && model_->rules(Rule::stale_cache)) {
       before.emplace_back(cache, view(cache, op));
+    }
+  }
+  for (InFlight load : state.in_flight) {
+    if (load.op->cell == op.cell && (!writer || writer->wave != load.wave) && store.level != Level::wave) {
+      const std::uint64_t old =
+          std::exchange(load.value, load.op->value_in(overlay(load.value << load.op->shift(), store)));
+      if (load.value != old) {
+        overtaken.push_back(load);
+      }
     }
   }
   if (replaced) {

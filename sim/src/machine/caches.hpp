@@ -51,6 +51,7 @@ struct Stale {
 struct InFlight {
   WaveId wave;
   BranchId load;
+  const Op* op = nullptr;
   std::uint64_t value = 0;
 
   friend bool operator==(const InFlight&, const InFlight&) = default;
@@ -111,6 +112,8 @@ public:
   void write_back(std::size_t position);
 
   DeviceState state;
+  /// Loads in flight that a write from elsewhere has met here, each with the value written.
+  std::vector<InFlight> overtaken;
 
 private:
   /// A way from a wavefront to memory.

@@ -72,8 +72,8 @@ void Machine::gather_demand() {
       demand_.contended_cells |= dirty.op->cell_bit();
     }
     for (const InFlight& load : device().in_flight) {
-      demand_.reads.emplace_back(ThreadId{host_threads().value + load.wave.value}, programs_[load.load].op);
-      demand_.contended_cells |= programs_[load.load].op->cell_bit();
+      demand_.reads.emplace_back(ThreadId{host_threads().value + load.wave.value}, load.op);
+      demand_.contended_cells |= load.op->cell_bit();
     }
   }
 }

@@ -29,11 +29,8 @@ Grid grid_of(const KernelDispatch& dispatch) {
 } // namespace
 
 void Machine::keep(const Caches& changed) {
-  for (const auto& [wave, load, value] : changed.state.in_flight) {
-    const Op& op = *programs_[load].op;
-    if (const std::uint64_t now = op.value_in(changed.readable(wave, op).front()); now != value) {
-      overtaken_loads_.emplace(load, now);
-    }
+  for (const InFlight& overtaken : changed.overtaken) {
+    overtaken_loads_.emplace(overtaken.load, overtaken.value);
   }
   set(device_, devices_.intern(changed.state));
 }
@@ -42,11 +39,11 @@ void Machine::keep(const Caches& changed) {
 void Machine::track_in_flight(DeviceState& state, WaveId wave, Position before, std::uint64_t value) {
   const Op& op = *programs_.op_at(before);
   std::erase_if(state.in_flight, [&](const InFlight& earlier) {
-    return earlier.wave == wave && (waits_for_loads(op) || programs_[earlier.load].op->cell == op.cell);
+    return earlier.wave == wave && (waits_for_loads(op) || (op.reads() && earlier.op->cell == op.cell));
   });
   if (op.kind == EventKind::load && first_write_from(programs_, state.waves[wave.value].at) != nullptr) {
     state.in_flight.insert(std::ranges::upper_bound(state.in_flight, wave, {}, &InFlight::wave),
-                           {wave, before.branch, value});
+                           {wave, before.branch, &op, value});
   }
 }
 

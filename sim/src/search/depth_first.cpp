@@ -1,6 +1,6 @@
 #include "search/depth_first.hpp"
 
-#include "search/visited.hpp"
+#include "search/fingerprint_set.hpp"
 
 namespace aqlsim::sim {
 namespace {
@@ -23,7 +23,7 @@ Path path_through(const std::vector<Frame>& frames, const std::vector<Move>& mov
 
 std::optional<Path> DepthFirst::search(Machine& machine) {
   constexpr std::uint64_t states_per_tick = 128;
-  Visited visited;
+  FingerprintSet visited;
   std::vector<Frame> frames;
   std::vector<Move> moves;
   // Under a depth limit, a state that is reached sooner has more future.

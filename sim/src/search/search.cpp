@@ -115,14 +115,33 @@ private:
         outcome_bytes += added ? 128 + 8 * outcome->memory.size() + 192 * outcome->observed.size() : 0;
       }
     };
+    std::optional<Path> sampled;
+    StateCount next_sample{16'384};
     driver.on_tick = [&](Bytes in_use) {
       result_.states = driver.states;
       budget_.spend(Bytes{in_use.value + outcome_bytes}, driver.states);
-      return true;
+      if (driver.states >= next_sample) {
+        sampled = sample_beside(next_sample);
+        next_sample.value *= 4;
+      }
+      return !sampled;
     };
     std::optional<Path> path = driver.search(machine);
     result_.states = driver.states;
-    return path;
+    return path ? path : sampled;
+  }
+
+  /// Depth first can spend its whole budget below one early choice, so a few random runs go beside a long search.
+  std::optional<Path> sample_beside(StateCount searched) {
+    constexpr std::uint64_t states_per_run = 64;
+    MachineOptions machine = machine_options_;
+    machine.guesses = machine.guesses.without_merging();
+    machine.probes = false;
+    const CheckOptions options{.strategy = Strategy::random,
+                               .runs = RunCount{searched.value / states_per_run},
+                               .seed = Seed{searched.value},
+                               .memory_budget = search_.options.memory_budget};
+    return sample(cast_, machine, options, budget_).path;
   }
 
   void take_sample() {

@@ -6,8 +6,8 @@
 
 namespace aqlsim::sim {
 
-/// A set of fingerprints, by open addressing. They are uniform already, so they index the table as they are.
-class Visited {
+/// Open addressing. Fingerprints are uniform already, so they index the table as they are.
+class FingerprintSet {
 public:
   /// Whether it is new.
   bool insert(Fingerprint fingerprint) {
