@@ -176,7 +176,7 @@ private:
 };
 
 /// `make_sink(simulator, runner, in_kernel)` gives the sink through which one run of a body goes.
-template <class MakeSink> Scenario wrapping_bodies(Scenario scenario, MakeSink make_sink) {
+template <class MakeSink> Scenario wrapping_bodies(Scenario scenario, const MakeSink& make_sink) {
   std::size_t bodies = 0;
   for (ThreadGroup& group : scenario.threads) {
     const Runner runner{.body = bodies++, .copies = group.count};

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string_view>
 #include <type_traits>
 #include <unordered_map>
@@ -12,7 +13,7 @@ namespace aqlsim::sim {
 
 template <class T> std::size_t hash_bytes(const std::vector<T>& items) {
   static_assert(std::has_unique_object_representations_v<T>, "padding would make equal values hash differently");
-  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(items.data()), items.size() * sizeof(items[0])});
+  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(items.data()), std::span{items}.size_bytes()});
 }
 
 struct HashBytes {
