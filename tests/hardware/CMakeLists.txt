@@ -19,6 +19,8 @@ target_compile_definitions(
   hardware_tests PRIVATE AQLSIM_NATIVE_WRITERS="$<TARGET_OBJECTS:native_writers>" AQLSIM_GPU_OBJDUMP="${gpu_objdump}"
                          AQLSIM_GPU_CLANG="${AQLSIM_GPU_CLANG}" AQLSIM_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 add_dependencies(hardware_tests aqlsim native_writers)
+# Unoptimised code copies structs between the store and the load, and a load that cannot be forwarded acts as a fence.
+set_source_files_properties(store_buffering_test.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # Its threads spin, and need both CPUs of a small machine.
 set_tests_properties(hardware PROPERTIES RUN_SERIAL ON)
 

@@ -1,8 +1,6 @@
 // Each bug here needs only an unlucky interleaving, so it shows on any x86 CPU. Each has a sound twin.
 #include "showing.hpp"
 
-#include <aqlsim/sim/check.hpp>
-
 #include <doctest/doctest.h>
 
 using namespace aqlsim;
@@ -12,15 +10,6 @@ namespace {
 
 constexpr PacketCount single{1};
 constexpr Writer plain_writer;
-
-/// `make(true)` has the bug and `make(false)` does not, on hardware and in the model.
-template <class Make> void check_pair(FindingKind kind, Make make, Processor processor = Processor::hsa) {
-  HostBackend host;
-  CHECK(shows(host, make(true), kind, {.processor = processor}));
-  CHECK(anything_in(host, make(false), {.processor = processor}) == "");
-  CHECK(check(make(true), {.processors = {processor}}).verdict() == Verdict::violation);
-  CHECK(check(make(false), {.processors = {processor}}).clean());
-}
 
 /// `body(port, queue, broken)` is the only thread.
 template <class Body> auto one_producer(Body body, QueueSpec spec = {}) {
@@ -213,24 +202,6 @@ TEST_CASE("spin loops need no annotation: a lock that is never released is a dea
         port.store(port[lock], 0);
       }
     });
-    return scenario;
-  });
-}
-
-TEST_CASE("a load passes a store to ordinary memory, but not to memory that the scenario calls uncached") {
-  check_pair(FindingKind::assertion_failed, [](bool broken) {
-    Scenario scenario;
-    const MemoryType type = broken ? MemoryType::write_back : MemoryType::uncached;
-    const std::array flags{scenario.add_buffer({.type = type}), scenario.add_buffer({.type = type})};
-    const BufferId winners = scenario.add_buffer();
-    for (const std::size_t own : {0U, 1U}) {
-      scenario.add_thread("thread", [=](auto& port) {
-        port.store(port[flags.at(own)], 1);
-        if (port.template load<int>(port[flags.at(1 - own)]) == 0) {
-          port.require(port.fetch_add(port[winners], 1) == 0, "one thread at most is alone");
-        }
-      });
-    }
     return scenario;
   });
 }

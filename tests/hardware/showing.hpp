@@ -1,7 +1,9 @@
 #pragma once
 
 #include <aqlsim/hw/host_backend.hpp>
+#include <aqlsim/sim/check.hpp>
 
+#include <doctest/doctest.h>
 #include <sched.h>
 
 namespace aqlsim::test {
@@ -30,6 +32,15 @@ inline std::string anything_in(Backend& backend, const Scenario& scenario, RunOp
   options.runs.value = 1000;
   const RunResult result = backend.run(scenario, options);
   return result.finding ? report(*result.finding) : result.runs == options.runs ? "" : "the runs did not finish";
+}
+
+/// `make(true)` has the bug and `make(false)` does not, on hardware and in the model.
+template <class Make> void check_pair(FindingKind kind, Make make, Processor processor = Processor::hsa) {
+  HostBackend host;
+  CHECK(shows(host, make(true), kind, {.processor = processor}));
+  CHECK(anything_in(host, make(false), {.processor = processor}) == "");
+  CHECK(check(make(true), {.processors = {processor}}).verdict() == Verdict::violation);
+  CHECK(check(make(false), {.processors = {processor}}).clean());
 }
 
 } // namespace aqlsim::test

@@ -26,7 +26,7 @@ public:
   HardwarePort& operator=(const HardwarePort&) = delete;
   virtual ~HardwarePort() = default;
 
-  template <Word T = std::uint64_t> T load(Address from, Site site = Site::here()) {
+  template <Word T = std::uint64_t> [[gnu::always_inline]] T load(Address from, Site site = Site::here()) {
     admit(from, Bytes{sizeof(T)}, site);
     const T value = NativePort::load<T>(from);
     after_read(from, site);
