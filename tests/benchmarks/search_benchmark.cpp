@@ -24,7 +24,7 @@ constexpr std::uint64_t step = 1;
 
 void write_and_ring(EventPort& port, const Queue& queue, PacketId id) {
   const Packet packet = port.probe(id);
-  port.store_bytes(EventKind::store, queue.slot(id) + Bytes{4}, std::as_bytes(std::span{packet.words}).subspan(4));
+  port.copy(queue.slot(id) + Bytes{4}, std::as_bytes(std::span{packet.words}).subspan(4));
   port.store_release(queue.slot(id), packet.first_dword());
   port.ring(queue, id);
 }

@@ -56,7 +56,7 @@ Scenario copy_then_write_index(Form form) {
     if (form == Form::wrong) {
       port.store(queue.write_index, one);
     }
-    port.store_bytes(EventKind::store, queue.ring, std::as_bytes(std::span{packet.words}));
+    port.copy(queue.ring, std::as_bytes(std::span{packet.words}));
     port.store(queue.write_index, one);
     port.ring(queue, {});
   });
@@ -67,7 +67,7 @@ Scenario first_header_held_back(Form form) {
     const PacketId second = reserve(port, queue, {}, PacketCount{2}) + single;
     const Packet packet = port.probe(second);
     if (form == Form::wrong) {
-      port.store_bytes(EventKind::store, queue.slot(second), std::as_bytes(std::span{packet.words}));
+      port.copy(queue.slot(second), std::as_bytes(std::span{packet.words}));
     } else {
       write_packet(port, queue.slot(second), packet);
     }
@@ -181,8 +181,7 @@ std::vector<Case> packet_cases() {
     }
   };
   const auto field_left_out = [](EventPort& port, Address slot, const Packet& packet, Form form) {
-    port.store_bytes(EventKind::store, slot + Bytes{4},
-                     std::as_bytes(std::span{packet.words}).subspan(4, form == Form::wrong ? 52 : 60));
+    port.copy(slot + Bytes{4}, std::as_bytes(std::span{packet.words}).subspan(4, form == Form::wrong ? 52 : 60));
     port.store(slot, packet.first_dword());
   };
   const auto zeroed = [](EventPort& port, Address slot, const Packet& packet, Form form) {

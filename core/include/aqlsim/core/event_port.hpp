@@ -80,6 +80,10 @@ public:
     store_bytes(EventKind::store_direct, to, std::as_bytes(std::span{packet.words}), site);
   }
 
+  void copy(Address to, std::span<const std::byte> bytes, Site site = Site::here()) {
+    store_bytes(EventKind::store, to, bytes, site);
+  }
+
   /// One store instruction of any size and alignment. Unless it is direct, its pieces land in any order.
   void store_bytes(EventKind kind, Address to, std::span<const std::byte> bytes, Site site = Site::here());
 

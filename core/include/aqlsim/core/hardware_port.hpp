@@ -64,6 +64,13 @@ public:
     write(to, packet, site, [&] { NativePort::store_direct(to, packet); });
   }
 
+  void copy(Address to, std::span<const std::byte> bytes, Site site = Site::here()) {
+    if (!bytes.empty()) {
+      admit(to + Bytes{bytes.size() - 1}, Bytes{1}, site);
+      write(to, bytes.front(), site, [&] { NativePort::copy(to, bytes); });
+    }
+  }
+
   template <Word T> T fetch_add(Address at, T amount, Site site = Site::here()) {
     using Bits = std::make_unsigned_t<T>;
     const auto sum = [amount](T old) { return static_cast<T>(static_cast<Bits>(old) + static_cast<Bits>(amount)); };

@@ -6,7 +6,9 @@
 #include <aqlsim/core/site.hpp>
 
 #include <concepts>
+#include <cstddef>
 #include <emmintrin.h>
+#include <span>
 
 namespace aqlsim {
 
@@ -54,6 +56,13 @@ public:
   /// MOVDIR64B. The caller must know that the CPU has it: see writer_choice.hpp.
   [[gnu::always_inline]] static void store_direct(Address to, const Packet& packet, Site = {}) {
     asm volatile("movdir64b %1, %0" : : "r"(to.value), "m"(packet) : "memory");
+  }
+
+  /// A memcpy, which promises no order among its bytes.
+  [[gnu::always_inline]] static void copy(Address to, std::span<const std::byte> bytes, Site = {}) {
+    asm volatile("" ::: "memory");
+    __builtin_memcpy(pointer_to<void>(to), bytes.data(), bytes.size());
+    asm volatile("" ::: "memory");
   }
 
   template <Word T> [[gnu::always_inline]] static T fetch_add(Address at, T amount, Site = {}) {
