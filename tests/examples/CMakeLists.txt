@@ -1,5 +1,5 @@
 # The manual's C++ blocks, compiled and run as they stand.
-if(NOT TARGET hip_streams)
+if(NOT TARGET aqlsim_hw OR NOT AQLSIM_HIPCC)
   return()
 endif()
 
