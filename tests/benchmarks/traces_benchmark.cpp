@@ -18,18 +18,14 @@ using namespace aqlsim;
 using Seconds = std::chrono::duration<double>;
 using Path = std::filesystem::path;
 
-template <class Job> Seconds best_of_five(Job job) {
-  Seconds best = Seconds::max();
-  for (int round = 0; round < 5; ++round) {
-    const auto start = std::chrono::steady_clock::now();
-    job();
-    best = std::min<Seconds>(best, std::chrono::steady_clock::now() - start);
-  }
-  return best;
-}
+struct Cost {
+  /// User and system time. Both programs use one thread and cached files, so on an idle machine it is the time taken.
+  Seconds time{};
+  double peak_megabytes = 0;
+};
 
-/// Returns its peak memory in KiB. Output goes to a file: grep stops at the first match if it goes to /dev/null.
-long run(std::vector<std::string> words, const Path& output) {
+/// Output goes to a file: grep stops at the first match if it goes to /dev/null.
+Cost run(std::vector<std::string> words, const Path& output) {
   std::vector<char*> arguments(words.size() + 1);
   std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
   posix_spawn_file_actions_t actions;
@@ -43,7 +39,14 @@ long run(std::vector<std::string> words, const Path& output) {
   if (error != 0 || wait4(child, &status, 0, &usage) < 0 || !WIFEXITED(status) || WEXITSTATUS(status) > 1) {
     throw std::runtime_error(words.front() + " failed");
   }
-  return usage.ru_maxrss;
+  const auto seconds = [](timeval time) {
+    return std::chrono::seconds{time.tv_sec} + std::chrono::microseconds{time.tv_usec};
+  };
+  return {seconds(usage.ru_utime) + seconds(usage.ru_stime), static_cast<double>(usage.ru_maxrss) / 1024};
+}
+
+Cost best_of_three(const std::vector<std::string>& words, const Path& output) {
+  return std::ranges::min({run(words, output), run(words, output), run(words, output)}, {}, &Cost::time);
 }
 
 /// Two queues; every eighth packet is a barrier on the packet before it, and no signal is used twice.
@@ -145,15 +148,13 @@ int main(int argc, char** argv) {
   fmt::print("{:<22} {:>8} {:>9} {:>8} {:>10} {:>6} {:>11} {:>8}\n", "input", "MB", "packets", "grep ms", "replay ms",
              "ratio", "Mpackets/s", "peak MB");
   const auto measure = [&](std::string_view title, const Path& file) {
-    long peak = 0;
-    const Seconds grep = best_of_five([&] { run({"grep", "-c", "Header", file}, output); });
-    const Seconds command = best_of_five([&] { peak = run({argv[1], "replay", "--json", file}, output); });
+    const Seconds grep = best_of_three({"grep", "-c", "Header", file}, output).time;
+    const auto [command, peak] = best_of_three({argv[1], "replay", "--json", file}, output);
     const std::string json = read_file(output, Bytes{1U << 20U});
     const double packets = std::stod(json.substr(json.find("\"packets\":") + 10));
     fmt::print("{:<22} {:>8.1f} {:>9} {:>8.1f} {:>10.1f} {:>6.1f} {:>11.2f} {:>8.1f}\n", title,
                static_cast<double>(std::filesystem::file_size(file)) / 1e6, packets, grep.count() * 1e3,
-               command.count() * 1e3, command / grep, packets / command.count() / 1e6,
-               static_cast<double>(peak) / 1024);
+               command.count() * 1e3, command / grep, packets / command.count() / 1e6, peak);
   };
   for (const char* file : std::span{argv + 3, argv + argc}) {
     measure(Path{file}.filename().string(), file);
