@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 
@@ -136,7 +137,10 @@ int Driver::wait_for_events(kfd_ioctl_wait_events_args& request) {
     ids.emplace_back(event.event_id);
   }
   gpu_.hurry();
-  const WaitResult result = events_.wait(ids, request.wait_for_all != 0, std::chrono::milliseconds{request.timeout});
+  // Of two threads about to wait for one auto-reset event, one can miss it. ROCr then looks at its signal again after
+  // any wait, timed out or not, so a short wait turns that hang into a delay.
+  const std::chrono::milliseconds timeout{std::min(request.timeout, 100U)};
+  const WaitResult result = events_.wait(ids, request.wait_for_all != 0, timeout);
   request.wait_result = result == WaitResult::complete ? KFD_IOC_WAIT_RESULT_COMPLETE : KFD_IOC_WAIT_RESULT_TIMEOUT;
   return result == WaitResult::no_such_event ? EINVAL : 0;
 }
