@@ -33,6 +33,17 @@ Option ProfileOption::declare(const Command& command) {
       .placeholder("NAME|FILE");
 }
 
+void TraceTimingFlags::declare(const Command& command) {
+  flags_ = {command.flag("--time", wanted_, "Estimate latency and throughput with each of the three writers"),
+            profile_.declare(command),
+            command.option("--pace", pace_, "Submit at the trace's own times (default), or as fast as possible")};
+  for (const Option& flag : flags_) {
+    flag.group("Any of these times a trace");
+  }
+}
+
+bool TraceTimingFlags::given() const { return std::ranges::any_of(flags_, &Option::given); }
+
 std::string heading_of(const Profile& profile) {
   const auto assumed = std::ranges::count_if(Costs::keys(), [&](Cost cost) { return profile.is_assumed(cost); });
   return fmt::format("modelled with profile {}, in which {} of {} costs are assumed\n{}", printable(profile.name),

@@ -3,7 +3,7 @@
 
 #include "command.hpp"
 
-#include <aqlsim/sim/timing.hpp>
+#include <aqlsim/sim/timed_replay.hpp>
 
 namespace aqlsim::cli {
 
@@ -15,6 +15,21 @@ public:
 
 private:
   std::optional<std::string> name_;
+};
+
+/// `replay --time` and what goes with it.
+class TraceTimingFlags {
+public:
+  void declare(const Command& command);
+  [[nodiscard]] bool given() const;
+  /// The fields that these flags decide. Throws InputError.
+  [[nodiscard]] TimedReplayOptions options() const { return {.profile = profile_.load(), .pace = pace_}; }
+
+private:
+  bool wanted_ = false;
+  ProfileOption profile_;
+  Pace pace_ = Pace::recorded;
+  std::vector<Option> flags_;
 };
 
 /// Names the profile, and says how far to trust it.

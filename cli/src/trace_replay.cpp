@@ -177,6 +177,17 @@ struct ReplayReport {
     rows = std::move(result);
   }
 
+  void add_timing(TimedReplay& timed) {
+    const std::vector<Timing> timings = timed.finish();
+    const TimedReplayOptions& options = timed.options();
+    text +=
+        fmt::format("\ntime, at {} pace: {}{}", name(options.pace), heading_of(options.profile), side_by_side(timings));
+    extras.emplace_back("time", Json::object({{"profile", options.profile.name},
+                                              {"pace", options.pace},
+                                              {"processor", options.processor},
+                                              {"timings", json_of(timings)}}));
+  }
+
   void add_rerun(const trace::RerunResult& rerun, const Backend& backend) {
     const RunResult& run = rerun.run;
     const std::string outcome = rerun.submitted.value == 0 ? "no packet can complete, so nothing was submitted\n"
@@ -217,6 +228,7 @@ void TraceReplay::declare(const Command& command) {
     flag.group("Any of these searches a trace for ordering bugs");
   }
   search_.declare(command);
+  timing_.declare(command);
   const std::string hardware = "A trace on hardware, with harmless kernels";
   const Option backend = command.option("--backend", backend_, "Where to submit it").group(hardware);
   command.flag("--emulate", backend_options_.emulate, "Use the emulated driver in place of a GPU")
@@ -234,7 +246,7 @@ void TraceReplay::declare(const Command& command) {
 bool TraceReplay::searches() const { return std::ranges::any_of(pattern_flags_, &Option::given); }
 
 void TraceReplay::require_unused() const {
-  if (searches() || backend_) {
+  if (searches() || backend_ || timing_.given()) {
     throw InputError("a witness names its own writer and processor, so it takes only --timeline; to run it on "
                      "hardware, use validate");
   }
@@ -264,6 +276,14 @@ ExitStatus TraceReplay::run(const std::filesystem::path& file, const Console& co
     options.processor = processors_.empty() ? Processor::hsa : processors_.front();
     observers.push_back(&rerun.emplace(*backend, writer, options));
   }
+  std::optional<TimedReplay> timed;
+  if (timing_.given()) {
+    TimedReplayOptions options = timing_.options();
+    options.writers = each_writer(pattern_options().writer);
+    options.ring = pattern_.ring;
+    options.processor = processors_.empty() ? options.processor : processors_.front();
+    observers.push_back(&timed.emplace(std::move(options)));
+  }
   std::optional<trace::TimelineFile> drawing;
   std::optional<trace::TraceTimeline> drawer;
   if (timeline_) {
@@ -285,6 +305,9 @@ ExitStatus TraceReplay::run(const std::filesystem::path& file, const Console& co
     }
   }
   apply_to_rows(report.rows, result.verdict, result.finding, result.reason);
+  if (timed) {
+    report.add_timing(*timed);
+  }
   if (rerun) {
     report.add_rerun(rerun->finish(), *backend);
   }

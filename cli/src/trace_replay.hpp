@@ -3,6 +3,7 @@
 
 #include "scenario_options.hpp"
 #include "search_options.hpp"
+#include "timing_output.hpp"
 
 #include <aqlsim/hw/backends.hpp>
 #include <aqlsim/traces/pattern.hpp>
@@ -32,6 +33,7 @@ private:
   BackendOptions backend_options_;
   RunOptions run_options_{.runs = RunCount{1}};
   std::optional<std::filesystem::path> timeline_;
+  TraceTimingFlags timing_;
 };
 
 } // namespace aqlsim::cli

@@ -8,6 +8,7 @@ sfence                =    2 ns  # assumed
 mfence                =   12 ns  # assumed
 lfence                =    2 ns  # assumed
 line-transfer         =  100 ns  # measured on the Xeon between two cores, and taken to hold for a device too
+next-line             =   10 ns  # assumed
 memory-fetch          =  300 ns  # measured on the Xeon
 non-temporal-drain    =  190 ns  # measured on the Xeon
 direct-drain          =  200 ns  # measured on the Xeon

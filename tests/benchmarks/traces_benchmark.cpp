@@ -147,9 +147,10 @@ int main(int argc, char** argv) {
   const Path output = Path{argv[2]} / "benchmark-output";
   fmt::print("{:<22} {:>8} {:>9} {:>8} {:>10} {:>6} {:>11} {:>8}\n", "input", "MB", "packets", "grep ms", "replay ms",
              "ratio", "Mpackets/s", "peak MB");
-  const auto measure = [&](std::string_view title, const Path& file) {
+  const auto measure = [&](std::string_view title, const Path& file, std::vector<std::string> words = {}) {
+    words.insert(words.begin(), {argv[1], "replay", "--json", file});
     const Seconds grep = best_of_three({"grep", "-c", "Header", file}, output).time;
-    const auto [command, peak] = best_of_three({argv[1], "replay", "--json", file}, output);
+    const auto [command, peak] = best_of_three(words, output);
     const std::string json = read_file(output, Bytes{1U << 20U});
     const double packets = std::stod(json.substr(json.find("\"packets\":") + 10));
     fmt::print("{:<22} {:>8.1f} {:>9} {:>8.1f} {:>10.1f} {:>6.1f} {:>11.2f} {:>8.1f}\n", title,
@@ -170,6 +171,8 @@ int main(int argc, char** argv) {
     measure("rocprofv3 JSON", input);
     write_recording(input, size / 20);
     measure("recording", input);
+    measure("recording, timed", input, {"--time"});
+    measure("recording, full pace", input, {"--pace", "full"});
   }
   std::filesystem::remove(input);
   std::filesystem::remove(output);

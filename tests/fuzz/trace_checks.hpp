@@ -1,6 +1,7 @@
 // Sends a trace through everything that consumes one.
 #pragma once
 
+#include <aqlsim/sim/timed_replay.hpp>
 #include <aqlsim/traces/pattern.hpp>
 #include <aqlsim/traces/timeline.hpp>
 #include <aqlsim/traces/trace_file.hpp>
@@ -45,7 +46,8 @@ inline void consume_trace(std::string_view bytes) {
   trace::SubmissionPattern pattern{{}};
   trace::Timeline timeline{[](std::string_view) {}};
   trace::TraceTimeline drawer{timeline};
-  trace::Replay replay{{&round_trip, &pattern, &drawer}};
+  TimedReplay timed{{.writers = {Writer{WriterKind::nt}}}};
+  trace::Replay replay{{&round_trip, &pattern, &drawer, &timed}};
   trace::parse_trace(bytes, replay);
   const trace::ReplayResult result = replay.finish();
   if (result.report().find('\x1B') != std::string::npos) {
@@ -57,6 +59,7 @@ inline void consume_trace(std::string_view bytes) {
     }
   }
   drawer.finish(result);
+  timed.finish();
   pattern.finish();
   if (pattern.size() != 0) {
     require_valid(pattern.scenario(0));

@@ -112,9 +112,12 @@ private:
   [[nodiscard]] Instant arrival_of(const CacheLine& line) const {
     return std::max(now_, line.settled) + cost(line.holders == 0 ? Cost::memory_fetch : Cost::line_transfer);
   }
-  void own(CacheLine& line) const {
-    if (line.holders != bit_) {
+  void own(CacheLine& line) {
+    if (line.holders == 0) {
       line = {bit_, arrival_of(line)};
+    } else if (line.holders != bit_) {
+      line = {bit_, std::max(arrival_of(line), next_line_)};
+      next_line_ = line.settled + cost(Cost::next_line);
     }
   }
 
@@ -126,6 +129,8 @@ private:
   Instant ordered_until_{};
   Instant fenced_until_{};
   Instant all_landed_{};
+  /// The soonest that it can take another line from someone else.
+  Instant next_line_{};
 };
 
 /// A packet on its way to its launch.
@@ -137,6 +142,16 @@ struct Passage {
   /// The first doorbell that covers it left the CPU.
   Instant rung{};
   Instant fetched{};
+};
+
+/// All that a packet's cost depends on.
+struct PacketTraits {
+  explicit PacketTraits(const Packet& packet)
+      : header(packet.header()), kind(kind_of(packet)), signals(!packet.completion_signal().null()) {}
+
+  Header header;
+  PacketKind kind;
+  bool signals;
 };
 
 /// A packet processor. It takes each packet through `fetch`, `launch` and `complete`, the first two in ring order.
@@ -154,7 +169,8 @@ public:
   }
 
   /// The packets that it must wait for have been through `complete`. Returns when it starts to run.
-  Instant launch(const Passage& passage, Header header, PacketKind kind) {
+  Instant launch(const Passage& passage, PacketTraits packet) {
+    const Header header = packet.header;
     const bool was_idle = running_ == 0 && std::max(now_, all_complete_) <= passage.rung;
     if (held_ || header.barrier()) {
       spend(all_complete_, held_ ? QueueTime::barrier_packet : QueueTime::barrier_bit);
@@ -162,7 +178,7 @@ public:
     spend(passage.rung, QueueTime::idle);
     spend(passage.fetched, QueueTime::doorbell_and_fetch);
     spend(now_ + cost(Cost::decode), QueueTime::decode);
-    held_ = is_barrier(kind);
+    held_ = is_barrier(packet.kind);
     if (!held_) {
       spend(now_ + acquire_cost(header.acquire(), *costs_), QueueTime::acquire);
       spend(now_ + cost(Cost::launch) + (was_idle ? cost(Cost::wake_up) : Nanoseconds{}), QueueTime::launch);
@@ -176,14 +192,14 @@ public:
   }
 
   /// `done` is when its kernel ended or its dependencies were met. Returns when its completion shows.
-  Instant complete(Instant begun, Instant done, const Packet& packet, PacketKind kind) {
-    const Header header = packet.header();
+  Instant complete(Instant begun, Instant done, PacketTraits packet) {
+    const Header header = packet.header;
     // A barrier packet does both its fences once its condition is met.
-    if (is_barrier(kind)) {
+    if (is_barrier(packet.kind)) {
       done += cost(Cost::signal_read) + acquire_cost(header.acquire(), *costs_);
     }
     done += release_cost(header.release(), *costs_);
-    done += packet.completion_signal().null() ? Nanoseconds{} : cost(Cost::completion);
+    done += packet.signals ? cost(Cost::completion) : Nanoseconds{};
     --running_;
     all_complete_ = std::max(all_complete_, done);
     tally_->add_completion(done - begun);

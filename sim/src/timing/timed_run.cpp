@@ -145,11 +145,11 @@ private:
         if (!machine_.can(complete)) {
           continue;
         }
-        const PacketKind kind = kind_of(packet.packet);
-        const bool opaque =
-            runs_kernel(kind) && place_of(packet.packet.as<KernelDispatch>().kernel_object).space != Space::kernel;
+        const PacketTraits traits{packet.packet};
+        const bool opaque = runs_kernel(traits.kind) &&
+                            place_of(packet.packet.as<KernelDispatch>().kernel_object).space != Space::kernel;
         const Instant done = now_ + (opaque ? profile_.costs[Cost::kernel] : Nanoseconds{});
-        running.completes = lane.clock.complete(running.begun, done, packet.packet, kind);
+        running.completes = lane.clock.complete(running.begun, done, traits);
       }
       offer(*running.completes, complete);
     }
@@ -163,7 +163,7 @@ private:
     }
     if (!lane.launches && !lane.fetched.empty() && machine_.can({Action::launch, queue.value})) {
       const Packet packet = machine_.packet_in(machine_.model().slot(queue, machine_.next_packet(queue)));
-      lane.launches = lane.clock.launch(lane.fetched.front(), packet.header(), kind_of(packet));
+      lane.launches = lane.clock.launch(lane.fetched.front(), PacketTraits{packet});
     }
     if (lane.launches) {
       offer(*lane.launches, {Action::launch, queue.value});
@@ -403,11 +403,17 @@ Timing time_scenario(const Scenario& scenario, const TimingOptions& options) {
   return timing;
 }
 
+std::vector<Writer> each_writer(Writer like) {
+  return {{WriterKind::plain, like.reservation, like.omit},
+          {WriterKind::nt, like.reservation, like.omit},
+          {WriterKind::movdir64b, like.reservation, like.omit}};
+}
+
 std::vector<Timing> time_writers(Workload workload, const TimingOptions& options) {
   std::vector<Timing> timings;
-  for (const WriterKind kind : EnumMap<WriterKind, bool>::keys()) {
-    workload.writer.kind = kind;
-    timings.emplace_back(time_scenario(make_scenario(workload), options)).name = name(kind);
+  for (const Writer writer : each_writer(workload.writer)) {
+    workload.writer = writer;
+    timings.emplace_back(time_scenario(make_scenario(workload), options)).name = name(writer.kind);
   }
   return timings;
 }

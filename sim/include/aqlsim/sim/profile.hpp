@@ -21,6 +21,7 @@ enum class Cost : std::uint8_t {
   lfence,
   // What they may wait for.
   line_transfer,
+  next_line,
   memory_fetch,
   non_temporal_drain,
   direct_drain,
@@ -51,11 +52,12 @@ enum class Cost : std::uint8_t {
   flat_extra,
 };
 constexpr auto names_of(Cost) {
-  return name_list("load", "store", "locked", "sfence", "mfence", "lfence", "line-transfer", "memory-fetch",
-                   "non-temporal-drain", "direct-drain", "write-combining-drain", "device-read", "doorbell-transit",
-                   "fetch", "local-fetch", "prefetch", "wake-up", "decode", "launch", "kernel", "signal-read",
-                   "completion", "read-index-write-back", "workgroup-fence", "agent-acquire", "agent-release",
-                   "system-acquire", "system-release", "global-access", "agent-access", "system-access", "flat-extra");
+  return name_list("load", "store", "locked", "sfence", "mfence", "lfence", "line-transfer", "next-line",
+                   "memory-fetch", "non-temporal-drain", "direct-drain", "write-combining-drain", "device-read",
+                   "doorbell-transit", "fetch", "local-fetch", "prefetch", "wake-up", "decode", "launch", "kernel",
+                   "signal-read", "completion", "read-index-write-back", "workgroup-fence", "agent-acquire",
+                   "agent-release", "system-acquire", "system-release", "global-access", "agent-access",
+                   "system-access", "flat-extra");
 }
 
 /// A value for each enumerator.

@@ -75,6 +75,9 @@ inline constexpr PacketCount timed_packets{16384};
 /// Throws InputError if the scenario is malformed or past a limit.
 Timing time_scenario(const Scenario& scenario, const TimingOptions& options = {});
 
+/// The three kinds, with the reservation and the omitted fences of `like`.
+std::vector<Writer> each_writer(Writer like = {});
+
 /// The workload with each of the three writers in place of its own.
 std::vector<Timing> time_writers(Workload workload, const TimingOptions& options = {});
 

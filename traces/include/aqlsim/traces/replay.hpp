@@ -2,7 +2,7 @@
 #pragma once
 
 #include <aqlsim/core/finding.hpp>
-#include <aqlsim/core/trace.hpp>
+#include <aqlsim/core/trace_observer.hpp>
 
 #include <filesystem>
 #include <memory>
@@ -109,27 +109,6 @@ struct ReplayResult {
   [[nodiscard]] PacketCount count(PacketKind kind) const { return packets.at(static_cast<std::size_t>(kind)); }
   [[nodiscard]] PacketCount total() const;
   [[nodiscard]] std::string report() const;
-};
-
-/// Numbers a trace's packets and copies, from 1.
-using Serial = Strong<struct SerialTag, std::uint64_t>;
-
-struct Completion {
-  const Origin& origin;
-  /// A copy appears as barrier-AND packets, whose queue and id mean nothing.
-  const Submitted& submitted;
-  bool copy = false;
-  Serial serial;
-  /// The packets whose completion it waited for. Each was reported before it.
-  std::span<const Serial> waited_for;
-};
-
-/// Sees each record, and each packet that can complete, in an order that keeps all dependencies.
-class Observer : public Sink {
-public:
-  virtual void completed(const Completion&) {}
-  /// A thread's wait ended at `until`. `setter` is zero if no packet ended it.
-  virtual void waited(const Origin& /*since*/, std::chrono::nanoseconds /*until*/, Signal, Serial /*setter*/) {}
 };
 
 /// Give it a trace's records, then call `finish`. Throws InputError past a limit.

@@ -1,0 +1,153 @@
+#include "timing/writer_run.hpp"
+
+namespace aqlsim::sim {
+
+/// The operations that the writers use, on the model's addresses for queue 0.
+class WriterRun::Port {
+public:
+  Port(WriterRun& run, Lane& lane, const ThreadClock& thread) : clock(thread), run_(&run), lane_(&lane) {}
+
+  [[gnu::always_inline]] std::uint64_t fetch_add(Address at, std::uint64_t amount) {
+    clock.locked(counter(at));
+    return std::exchange(lane_->next.value, lane_->next.value + amount);
+  }
+
+  [[gnu::always_inline]] void wait(Address on, Condition until) {
+    // Batches are timed one by one, so it is always this one's turn to commit.
+    if (place_of(on).space == Space::read_index) {
+      const PacketCount needed{static_cast<std::uint64_t>(std::max<std::int64_t>(until.operand, 0))};
+      clock.wait_until(lane_->clock.when_released(needed), ThreadTime::ring_full);
+      if (const PacketCount value = lane_->clock.read_index_at(clock.now()); value != lane_->read_index_value) {
+        lane_->read_index_value = value;
+        lane_->read_index = {};
+      }
+    }
+    clock.load(counter(on));
+  }
+
+  template <class T> [[gnu::always_inline]] void store(Address to, const T&) { write(EventKind::store, to); }
+  template <class T> [[gnu::always_inline]] void store_release(Address to, const T&) { write(EventKind::store, to); }
+  template <class T> [[gnu::always_inline]] void store_nt(Address to, const T&) { write(EventKind::store_nt, to); }
+  [[gnu::always_inline]] void store_direct(Address to, const Packet&) { write(EventKind::store_direct, to); }
+  [[gnu::always_inline]] void sfence() { clock.fence(EventKind::sfence); }
+  [[gnu::always_inline]] void ring(const Queue& queue, PacketId last) {
+    sfence();
+    store(queue.doorbell, last);
+  }
+
+  SlotState& slot_at(Address address) { return run_->slots_[address.value / packet_size.value % run_->slots_.size()]; }
+
+  /// A copy, which the compiler can keep in registers.
+  ThreadClock clock;
+  Instant rung{};
+
+private:
+  [[gnu::always_inline]] CacheLine& counter(Address at) {
+    switch (place_of(at).space) {
+    case Space::write_index: return lane_->write_index;
+    case Space::reserved: return lane_->reserved;
+    case Space::committed: return lane_->committed;
+    default: return lane_->read_index;
+    }
+  }
+
+  [[gnu::always_inline]] void write(EventKind kind, Address to) {
+    const Space space = place_of(to).space;
+    CacheLine unread;
+    if (space == Space::ring) {
+      SlotState& slot = slot_at(to);
+      if (!slot.begun) {
+        slot = {.passage = {.begun = clock.now()}, .begun = true};
+      }
+      // The header is the last store to a slot.
+      slot.passage.published = clock.store(kind, lane_->ring, slot.line);
+    } else if (space == Space::doorbell) {
+      rung = clock.store(kind, QueueSpec{}.doorbell, unread);
+    } else {
+      clock.store(kind, MemoryType::write_back, space == Space::buffer ? unread : counter(to));
+    }
+  }
+
+  WriterRun* run_;
+  Lane* lane_;
+};
+
+void WriterRun::add_thread() {
+  threads_.emplace_back(options_->profile.costs, tally_, ThreadId{static_cast<std::uint32_t>(threads_.size())});
+}
+
+void WriterRun::open_queue(QueueId queue, SlotCount slots, MemoryType ring) {
+  lanes_.resize(std::max<std::size_t>(lanes_.size(), queue.value + 1));
+  lanes_[queue.value] = std::make_unique<Lane>(
+      Lane{QueueClock{options_->profile.costs, tally_, options_->processor, false}, slots, ring});
+}
+
+void WriterRun::submit(const TracedBatch& batch) {
+  // What a store costs does not depend on its value.
+  static constexpr std::array<Packet, limits::batch.value> any_packets{};
+  static constexpr ProbeKernargs any_kernargs{};
+  Lane& lane = *lanes_[batch.queue.value];
+  const Queue queue{.ring = model_address({Space::ring}),
+                    .slots = lane.slots,
+                    .write_index = model_address({Space::write_index}),
+                    .read_index = model_address({Space::read_index}),
+                    .doorbell = model_address({Space::doorbell}),
+                    .reserved = model_address({Space::reserved}),
+                    .committed = model_address({Space::committed}),
+                    .ring_type = lane.ring};
+  Port port{*this, lane, threads_[batch.thread.value]};
+  port.clock.skip_to(batch.not_before);
+
+  const PacketId first = reserve(port, queue, writer_, batch.packets);
+  for (std::uint64_t block = 0; block < batch.kernarg_blocks.value; ++block) {
+    write_kernargs(port, model_address({Space::buffer}), any_kernargs);
+  }
+  publish(port, queue, writer_, first, std::span{any_packets}.first(batch.packets.value),
+          batch.kernarg_blocks.value != 0 ? Kernargs::written : Kernargs::none);
+  commit(port, queue, writer_, first, batch.packets);
+
+  for (PacketId id = first; id < first + batch.packets; ++id.value) {
+    SlotState& slot = port.slot_at(queue.slot(id));
+    slot.begun = false;
+    lane.unlaunched.push({slot.passage.begun, slot.passage.published, port.rung});
+  }
+  tally_.reach(std::max(port.clock.now(), port.clock.all_landed()));
+  threads_[batch.thread.value] = port.clock;
+}
+
+std::optional<Instant> WriterRun::completion_of(trace::Serial serial) const {
+  const Completed& entry = history_[serial.value % limits::timed_history];
+  return entry.serial == serial && serial.value != 0 ? std::optional{entry.at} : std::nullopt;
+}
+
+void WriterRun::complete(const TracedCompletion& packet) {
+  Instant done = packet.after_thread ? threads_[packet.after_thread->value].now() : Instant{};
+  for (std::size_t index = 0; index < packet.after_packets.size() && packet.after_packets[index].value != 0; ++index) {
+    done = std::max(done, completion_of(packet.after_packets[index]).value_or(Instant{}));
+  }
+  if (packet.queue) {
+    Lane& lane = *lanes_[packet.queue->value];
+    Passage passage = lane.unlaunched.front();
+    lane.unlaunched.pop();
+    lane.clock.fetch(passage);
+    done = std::max(done, lane.clock.launch(passage, packet.traits)) + packet.kernel_time;
+    done = lane.clock.complete(passage.begun, done, packet.traits);
+  } else {
+    done = last_copy_ = std::max(last_copy_, done);
+  }
+  if (packet.traits.signals) {
+    history_[packet.serial.value % limits::timed_history] = {packet.serial, done};
+  }
+}
+
+void WriterRun::wait(ThreadId thread, trace::Serial setter) {
+  if (const std::optional<Instant> set = completion_of(setter)) {
+    ThreadClock& clock = threads_[thread.value];
+    CacheLine signal;
+    clock.wait_until(*set, ThreadTime::waiting);
+    clock.load(signal);
+    tally_.reach(clock.now());
+  }
+}
+
+} // namespace aqlsim::sim
