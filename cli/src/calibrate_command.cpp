@@ -40,8 +40,8 @@ ExitStatus run_calibrate(CalibrateArguments& arguments, const Console& console) 
     file.emplace(*arguments.output);
   }
   arguments.options.cancel = &interrupt_flag();
-  const Calibration calibration =
-      calibrate(*make_backend(arguments.backend, arguments.backend_options), arguments.options);
+  const Calibration calibration = calibrate(*make_backend(arguments.backend, arguments.backend_options),
+                                            *make_backend(BackendKind::host), arguments.options);
   console.print(fmt::format("{}\n{}", calibration.profile.text(), calibration.report()));
   if (file) {
     file->write(calibration.profile.text());

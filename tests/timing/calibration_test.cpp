@@ -12,8 +12,8 @@ TEST_CASE("a backend that runs no real instructions gives no profile") {
     std::optional<std::string> refusal(const Scenario&, const RunOptions&) override { return {}; }
     RunResult run(const Scenario&, const RunOptions&) override { return {}; }
   } backend;
-  CHECK_THROWS_WITH_AS(calibrate(backend), doctest::Contains("as real instructions"), Unavailable);
-  CHECK_THROWS_AS(calibrate(backend, {.slots = SlotCount{512}}), InputError);
+  CHECK_THROWS_WITH_AS(calibrate(backend, backend), doctest::Contains("as real instructions"), Unavailable);
+  CHECK_THROWS_AS(calibrate(backend, backend, {.slots = SlotCount{512}}), InputError);
 }
 
 TEST_CASE("errors in both directions count, and do not cancel") {

@@ -106,14 +106,14 @@ std::string Calibration::report() const {
                             columns.size() < each_writer().size() ? "; movdir64b was skipped: this CPU lacks it" : "");
 }
 
-Calibration calibrate(Backend& backend, const CalibrationOptions& options) {
+Calibration calibrate(Backend& backend, Backend& cpu, const CalibrationOptions& options) {
   std::vector<Setting> settings = settings_for(options);
   std::vector<sim::CostExperiment> host = sim::host_experiments();
   // In turns, so that a change in the machine's speed touches all alike.
   const auto start = std::chrono::steady_clock::now();
   do {
     for (sim::CostExperiment& entry : host) {
-      entry.experiment.measure(backend);
+      entry.experiment.measure(cpu);
     }
     for (Setting& setting : settings) {
       for (auto& [kind, experiment] : setting.writers) {

@@ -98,7 +98,7 @@ void Experiment::measure(Backend& backend) {
     };
   }
   const RunResult result = backend.run(timed, {.runs = RunCount{1}, .blind = true});
-  if (result.finding || !log->whole) {
+  if (result.finding || result.runs.value == 0 || !log->whole) {
     throw Unavailable(
         fmt::format("the {} backend cannot be calibrated: {}", backend.name(),
                     result.finding ? result.finding->summary : "it ran no thread to its end as real instructions"));

@@ -51,7 +51,8 @@ namespace limits {
 inline constexpr SlotCount calibration_slots{256};
 } // namespace limits
 
+/// `cpu` runs the scenarios that have no queue, which a GPU's backend refuses; it may be `backend` itself.
 /// Throws InputError for bad options, and Unavailable if the backend cannot run the measurements or finds a fault.
-Calibration calibrate(Backend& backend, const CalibrationOptions& options = {});
+Calibration calibrate(Backend& backend, Backend& cpu, const CalibrationOptions& options = {});
 
 } // namespace aqlsim
