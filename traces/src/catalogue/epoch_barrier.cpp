@@ -7,7 +7,8 @@ namespace {
 
 constexpr std::uint32_t epoch_ranks = 2;
 constexpr std::uint32_t epoch_calls = 2;
-constexpr std::uint32_t epoch_workgroups = 2;
+/// By rank. The ranks run the same code, so a race among workgroups shows on one as well as on both.
+constexpr std::array<std::uint32_t, epoch_ranks> epoch_workgroups{2, 1};
 
 enum class Increment : std::uint8_t { after_all_have_read, at_once, never };
 
@@ -25,6 +26,7 @@ struct BarrierForm {
 
 struct Rank {
   QueueId queue;
+  std::uint32_t workgroups;
   /// Both private to the GPU: the epoch, and how many workgroups have read it.
   BufferId epoch;
   BufferId arrivals;
@@ -41,8 +43,12 @@ Rank add_rank(Scenario& scenario, GpuId gpu, Coherence data) {
                                 .home = gpu,
                                 .initial = {initial}});
   };
-  return {scenario.add_queue({.gpu = gpu}), buffer("epoch", Coherence::coarse_grained, 1),
-          buffer("arrivals", Coherence::coarse_grained), buffer("flag", Coherence::uncached), buffer("data", data)};
+  return {scenario.add_queue({.gpu = gpu}),
+          epoch_workgroups.at(gpu.value),
+          buffer("epoch", Coherence::coarse_grained, 1),
+          buffer("arrivals", Coherence::coarse_grained),
+          buffer("flag", Coherence::uncached),
+          buffer("data", data)};
 }
 
 struct BarrierKernel {
@@ -71,7 +77,7 @@ struct BarrierKernel {
     if (form.increment == Increment::at_once) {
       wave.store(wave[own.epoch], epoch + 1);
     }
-    wave.wait(wave[own.arrivals], equal_to((call + 1) * std::int64_t{epoch_workgroups - 1}), {.scope = Scope::agent});
+    wave.wait(wave[own.arrivals], equal_to((call + 1) * std::int64_t{own.workgroups - 1}), {.scope = Scope::agent});
     if (form.release) {
       wave.release(Scope::system);
     } else {
@@ -102,7 +108,7 @@ Scenario epoch_barrier(const BarrierForm& form) {
     const auto launch = [&](std::uint32_t rank, std::uint32_t first_call, std::uint32_t calls, Signal done) {
       std::array<Packet, epoch_calls> packets;
       for (std::uint32_t index = 0; index < calls; ++index) {
-        KernelDispatch dispatch = kernel_dispatch(port[kernels[first_call + index][rank]], epoch_workgroups);
+        KernelDispatch dispatch = kernel_dispatch(port[kernels[first_call + index][rank]], ranks[rank].workgroups);
         dispatch.completion_signal = done;
         packets[index] = dispatch;
       }
