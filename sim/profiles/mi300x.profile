@@ -1,17 +1,17 @@
 description = An MI300X over PCIe, on a Xeon host. No GPU number was measured here.
 
-# A host thread. "Xeon" is family 6, model 207, in a virtual machine, through the host backend.
+# A host thread. "Xeon" is family 6, model 207, in a virtual machine, as `aqlsim calibrate` measured it.
 load                  =    1 ns  # assumed
 store                 =  0.5 ns  # assumed
 locked                =    7 ns  # assumed
 sfence                =    2 ns  # assumed
 mfence                =   12 ns  # assumed
 lfence                =    2 ns  # assumed
-line-transfer         =  100 ns  # measured on the Xeon between two cores, and taken to hold for a device too
+line-transfer         =   84 ns  # measured on the Xeon between two cores, and taken to hold for a device too
 next-line             =   10 ns  # assumed
-memory-fetch          =  300 ns  # measured on the Xeon
-non-temporal-drain    =  190 ns  # measured on the Xeon
-direct-drain          =  200 ns  # measured on the Xeon
+memory-fetch          =  365 ns  # measured on the Xeon
+non-temporal-drain    =  249 ns  # measured on the Xeon
+direct-drain          =  196 ns  # measured on the Xeon
 write-combining-drain =  100 ns  # assumed
 device-read           = 1000 ns  # assumed
 

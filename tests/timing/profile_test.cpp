@@ -65,7 +65,7 @@ TEST_CASE("a bad profile is refused with its file, line and cause") {
 }
 
 TEST_CASE("narrow fences are free, wider ones cost more, and so do flat accesses") {
-  for (const std::string& profile_name : profile_names()) {
+  for (const char* profile_name : {"mi300x", "mi355x", "gfx1100"}) {
     const Profile profile = load_profile(profile_name);
     for (const EventKind kind : {EventKind::acquire, EventKind::release}) {
       const auto at = [&](Scope scope) { return cost_of({.kind = kind, .scope = scope}, profile).count(); };

@@ -25,19 +25,18 @@ struct CacheLine {
 /// for them, so that is where an sfence's real price shows.
 class ThreadClock {
 public:
-  ThreadClock(const Costs& costs, Tally& tally, ThreadId thread)
-      : costs_(&costs), tally_(&tally), bit_(std::uint64_t{1} << thread.value % 63) {}
+  ThreadClock(const Costs& costs, ThreadId thread) : costs_(&costs), bit_(std::uint64_t{1} << thread.value % 63) {}
 
   [[nodiscard]] Instant now() const { return now_; }
   [[nodiscard]] Instant all_landed() const { return all_landed_; }
+  [[nodiscard]] const EnumMap<ThreadTime, Nanoseconds>& spent() const { return spent_; }
 
   /// Time that the thread spends on things of its own.
-  void skip_to(Instant then) { now_ = std::max(now_, then); }
+  void skip_to(Instant then) { now_ = later(now_, then); }
   void wait_until(Instant then, ThreadTime reason) {
-    if (then > now_) {
-      tally_->threads[reason] += then - now_;
-      now_ = then;
-    }
+    then = later(then, now_);
+    spent_[reason] += then - now_;
+    now_ = then;
   }
   void drain() { wait_until(all_landed_, ThreadTime::store_drain); }
 
@@ -63,23 +62,23 @@ public:
   }
 
   /// Returns when it lands.
-  [[gnu::always_inline]] Instant store(EventKind kind, MemoryType type, CacheLine& line) {
+  Instant store(EventKind kind, MemoryType type, CacheLine& line) {
     issue(kind);
     Instant lands;
     if (kind == EventKind::store && type == MemoryType::write_back) {
       // The line is asked for at once, so the misses of successive stores overlap.
       own(line);
-      lands = ordered_until_ = std::max(std::max(now_, line.settled), ordered_until_);
+      lands = ordered_until_ = later(later(now_, line.settled), ordered_until_);
     } else if (kind != EventKind::store_direct && type == MemoryType::uncached) {
-      lands = ordered_until_ = std::max(now_, all_landed_) + cost(Cost::write_combining_drain);
+      lands = ordered_until_ = later(now_, all_landed_) + cost(Cost::write_combining_drain);
     } else {
       const Cost drain = type != MemoryType::write_back ? Cost::write_combining_drain
                          : kind == EventKind::store_nt  ? Cost::non_temporal_drain
                                                         : Cost::direct_drain;
-      lands = std::max(now_, fenced_until_) + cost(drain);
+      lands = later(now_, fenced_until_) + cost(drain);
       line = {0, lands};
     }
-    all_landed_ = std::max(all_landed_, lands);
+    all_landed_ = later(all_landed_, lands);
     return lands;
   }
 
@@ -106,24 +105,24 @@ private:
 
   void issue(EventKind kind) {
     const Nanoseconds time = cost(cost_of_instruction(kind));
-    tally_->threads[ThreadTime::instructions] += time;
+    spent_[ThreadTime::instructions] += time;
     now_ += time;
   }
   [[nodiscard]] Instant arrival_of(const CacheLine& line) const {
-    return std::max(now_, line.settled) + cost(line.holders == 0 ? Cost::memory_fetch : Cost::line_transfer);
+    return later(now_, line.settled) + cost(line.holders == 0 ? Cost::memory_fetch : Cost::line_transfer);
   }
   void own(CacheLine& line) {
     if (line.holders == 0) {
       line = {bit_, arrival_of(line)};
     } else if (line.holders != bit_) {
-      line = {bit_, std::max(arrival_of(line), next_line_)};
+      line = {bit_, later(arrival_of(line), next_line_)};
       next_line_ = line.settled + cost(Cost::next_line);
     }
   }
 
   const Costs* costs_;
-  Tally* tally_;
   std::uint64_t bit_;
+  EnumMap<ThreadTime, Nanoseconds> spent_;
   Instant now_{};
   /// No later ordinary store lands before the first, and no store at all before the second.
   Instant ordered_until_{};
@@ -163,15 +162,15 @@ public:
 
   /// Reads run ahead of launches, and overlap.
   void fetch(Passage& packet) {
-    const Instant seen = std::max(packet.rung + cost(Cost::doorbell_transit), packet.published);
-    last_fetched_ = std::max(seen + fetch_, last_fetched_ + cost(Cost::prefetch)) + (reads_ - 1) * cost(Cost::prefetch);
+    const Instant seen = later(packet.rung + cost(Cost::doorbell_transit), packet.published);
+    last_fetched_ = later(seen + fetch_, last_fetched_ + cost(Cost::prefetch)) + (reads_ - 1) * cost(Cost::prefetch);
     packet.fetched = last_fetched_;
   }
 
   /// The packets that it must wait for have been through `complete`. Returns when it starts to run.
   Instant launch(const Passage& passage, PacketTraits packet) {
     const Header header = packet.header;
-    const bool was_idle = running_ == 0 && std::max(now_, all_complete_) <= passage.rung;
+    const bool was_idle = running_ == 0 && later(now_, all_complete_).count() <= passage.rung.count();
     if (held_ || header.barrier()) {
       spend(all_complete_, held_ ? QueueTime::barrier_packet : QueueTime::barrier_bit);
     }
@@ -201,7 +200,7 @@ public:
     done += release_cost(header.release(), *costs_);
     done += packet.signals ? cost(Cost::completion) : Nanoseconds{};
     --running_;
-    all_complete_ = std::max(all_complete_, done);
+    all_complete_ = later(all_complete_, done);
     tally_->add_completion(done - begun);
     tally_->reach(done);
     return done;
@@ -209,7 +208,7 @@ public:
 
   /// How many slots have been given back by then. It cannot look back to before an earlier question or doorbell.
   PacketCount read_index_at(Instant then) {
-    for (; !releases_.empty() && releases_.front() <= then; releases_.pop()) {
+    for (; !releases_.empty() && releases_.front().count() <= then.count(); releases_.pop()) {
       ++released_.value;
     }
     return released_;
@@ -227,7 +226,7 @@ private:
   [[nodiscard]] Nanoseconds cost(Cost of) const { return (*costs_)[of]; }
 
   void spend(Instant until, QueueTime on) {
-    until = std::max(until, now_);
+    until = later(until, now_);
     tally_->queues[on] += until - now_;
     now_ = until;
   }

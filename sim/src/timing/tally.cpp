@@ -29,7 +29,6 @@ Timing Tally::summary(std::string name) const {
           .mean_occupancy =
               static_cast<double>(occupancy_sum_) / static_cast<double>(std::max<std::uint64_t>(packets_.value, 1)),
           .peak_occupancy = peak_occupancy_,
-          .threads = threads,
           .queues = queues};
 }
 

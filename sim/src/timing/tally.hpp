@@ -8,6 +8,11 @@
 
 namespace aqlsim::sim {
 
+/// One instruction, where std::max on durations is three branches.
+constexpr Nanoseconds later(Nanoseconds one, Nanoseconds other) {
+  return Nanoseconds{one.count() > other.count() ? one.count() : other.count()};
+}
+
 /// A double's exponent and the top of its mantissa name a bucket, which is at most 1/128 wide.
 class LatencyHistogram {
 public:
@@ -15,8 +20,8 @@ public:
     const double bounded = std::min(std::max(time.count(), shortest), longest);
     ++counts_[(std::bit_cast<std::uint64_t>(bounded) >> dropped_bits) - first_bucket];
     sum_ += time;
-    least_ = std::min(least_, time);
-    most_ = std::max(most_, time);
+    least_ = Nanoseconds{std::min(least_.count(), time.count())};
+    most_ = later(most_, time);
   }
   [[nodiscard]] Latency summary() const;
 
@@ -44,11 +49,11 @@ public:
   }
   void add_completion(Nanoseconds latency) { to_completion_.add(latency); }
   /// The run lasts at least until then.
-  void reach(Nanoseconds then) { elapsed_ = std::max(elapsed_, then); }
+  void reach(Nanoseconds then) { elapsed_ = later(elapsed_, then); }
 
+  /// Without the threads' time, which their clocks keep.
   [[nodiscard]] Timing summary(std::string name) const;
 
-  EnumMap<ThreadTime, Nanoseconds> threads;
   EnumMap<QueueTime, Nanoseconds> queues;
 
 private:

@@ -23,7 +23,7 @@ public:
       : profile_(options.profile), machine_options_{.processor = options.processor, .reductions = no_reductions},
         machine_(cast, machine_options_) {
     for (ThreadId thread; thread.value < machine_.host_threads().value; ++thread.value) {
-      hosts_.push_back({ThreadClock{profile_.costs, tally_, thread}});
+      hosts_.push_back({ThreadClock{profile_.costs, thread}});
     }
     for (const QueueSpec& spec : cast.layout->queues) {
       queues_.push_back({QueueClock{profile_.costs, tally_, options.processor, spec.ring_in_device_memory},
@@ -49,7 +49,13 @@ public:
     return machine_.fault() ? std::optional{explain_fault()} : std::nullopt;
   }
 
-  [[nodiscard]] const Tally& tally() const { return tally_; }
+  [[nodiscard]] Timing summary() const {
+    Timing timing = tally_.summary(machine_.cast().title);
+    for (const Host& host : hosts_) {
+      timing.threads.add(host.clock.spent());
+    }
+    return timing;
+  }
 
 private:
   struct Host {
@@ -397,7 +403,7 @@ Timing time_scenario(const Scenario& scenario, const TimingOptions& options) {
   } catch (const sim::Undecided& undecided) {
     reason = undecided.what();
   }
-  Timing timing = run ? run->tally().summary(scenario.name) : Timing{scenario.name};
+  Timing timing = run ? run->summary() : Timing{scenario.name};
   timing.finding = std::move(finding);
   timing.reason = std::move(reason);
   return timing;

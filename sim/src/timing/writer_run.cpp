@@ -5,14 +5,15 @@ namespace aqlsim::sim {
 /// The operations that the writers use, on the model's addresses for queue 0.
 class WriterRun::Port {
 public:
-  Port(WriterRun& run, Lane& lane, const ThreadClock& thread) : clock(thread), run_(&run), lane_(&lane) {}
+  Port(WriterRun& run, Lane& lane, const ThreadClock& thread)
+      : clock(thread), run_(&run), lane_(&lane), first_(lane.next), mask_(lane.slots.value - 1), ring_(lane.ring) {}
 
-  [[gnu::always_inline]] std::uint64_t fetch_add(Address at, std::uint64_t amount) {
+  std::uint64_t fetch_add(Address at, std::uint64_t amount) {
     clock.locked(counter(at));
     return std::exchange(lane_->next.value, lane_->next.value + amount);
   }
 
-  [[gnu::always_inline]] void wait(Address on, Condition until) {
+  void wait(Address on, Condition until) {
     // Batches are timed one by one, so it is always this one's turn to commit.
     if (place_of(on).space == Space::read_index) {
       const PacketCount needed{static_cast<std::uint64_t>(std::max<std::int64_t>(until.operand, 0))};
@@ -25,24 +26,33 @@ public:
     clock.load(counter(on));
   }
 
-  template <class T> [[gnu::always_inline]] void store(Address to, const T&) { write(EventKind::store, to); }
-  template <class T> [[gnu::always_inline]] void store_release(Address to, const T&) { write(EventKind::store, to); }
-  template <class T> [[gnu::always_inline]] void store_nt(Address to, const T&) { write(EventKind::store_nt, to); }
-  [[gnu::always_inline]] void store_direct(Address to, const Packet&) { write(EventKind::store_direct, to); }
-  [[gnu::always_inline]] void sfence() { clock.fence(EventKind::sfence); }
-  [[gnu::always_inline]] void ring(const Queue& queue, PacketId last) {
+  template <class T> void store(Address to, const T&) { write(EventKind::store, to); }
+  template <class T> void store_release(Address to, const T&) { write(EventKind::store, to); }
+  template <class T> void store_nt(Address to, const T&) { write(EventKind::store_nt, to); }
+  void store_direct(Address to, const Packet&) { write(EventKind::store_direct, to); }
+  void sfence() { clock.fence(EventKind::sfence); }
+  void ring(const Queue& queue, PacketId last) {
     sfence();
     store(queue.doorbell, last);
   }
 
-  SlotState& slot_at(Address address) { return run_->slots_[address.value / packet_size.value % run_->slots_.size()]; }
+  /// Makes it the slot in hand. A batch begins its slots in ring order.
+  const SlotState& turn_to(Address slot) {
+    const std::uint64_t index = (slot.value / packet_size.value - first_.value) & mask_;
+    if (index != in_hand_) {
+      run_->slots_[in_hand_] = slot_;
+      slot_ = index < begun_ ? run_->slots_[index] : SlotState{};
+      in_hand_ = index;
+    }
+    return slot_;
+  }
 
   /// A copy, which the compiler can keep in registers.
   ThreadClock clock;
   Instant rung{};
 
 private:
-  [[gnu::always_inline]] CacheLine& counter(Address at) {
+  CacheLine& counter(Address at) {
     switch (place_of(at).space) {
     case Space::write_index: return lane_->write_index;
     case Space::reserved: return lane_->reserved;
@@ -51,16 +61,17 @@ private:
     }
   }
 
-  [[gnu::always_inline]] void write(EventKind kind, Address to) {
+  void write(EventKind kind, Address to) {
     const Space space = place_of(to).space;
     CacheLine unread;
     if (space == Space::ring) {
-      SlotState& slot = slot_at(to);
-      if (!slot.begun) {
-        slot = {.passage = {.begun = clock.now()}, .begun = true};
+      turn_to(to);
+      if (in_hand_ == begun_) {
+        slot_.begun = clock.now();
+        ++begun_;
       }
       // The header is the last store to a slot.
-      slot.passage.published = clock.store(kind, lane_->ring, slot.line);
+      slot_.published = clock.store(kind, ring_, slot_.line);
     } else if (space == Space::doorbell) {
       rung = clock.store(kind, QueueSpec{}.doorbell, unread);
     } else {
@@ -70,10 +81,17 @@ private:
 
   WriterRun* run_;
   Lane* lane_;
+  PacketId first_;
+  std::uint64_t mask_;
+  MemoryType ring_;
+  /// Both count from the batch's first slot.
+  std::uint64_t in_hand_ = 0;
+  std::uint64_t begun_ = 0;
+  SlotState slot_;
 };
 
 void WriterRun::add_thread() {
-  threads_.emplace_back(options_->profile.costs, tally_, ThreadId{static_cast<std::uint32_t>(threads_.size())});
+  threads_.emplace_back(options_->profile.costs, ThreadId{static_cast<std::uint32_t>(threads_.size())});
 }
 
 void WriterRun::open_queue(QueueId queue, SlotCount slots, MemoryType ring) {
@@ -82,7 +100,8 @@ void WriterRun::open_queue(QueueId queue, SlotCount slots, MemoryType ring) {
       Lane{QueueClock{options_->profile.costs, tally_, options_->processor, false}, slots, ring});
 }
 
-void WriterRun::submit(const TracedBatch& batch) {
+// Inlined whole, so that the writer's addresses are constants and the port stays in registers.
+[[gnu::flatten]] void WriterRun::submit(const TracedBatch& batch) {
   // What a store costs does not depend on its value.
   static constexpr std::array<Packet, limits::batch.value> any_packets{};
   static constexpr ProbeKernargs any_kernargs{};
@@ -107,11 +126,10 @@ void WriterRun::submit(const TracedBatch& batch) {
   commit(port, queue, writer_, first, batch.packets);
 
   for (PacketId id = first; id < first + batch.packets; ++id.value) {
-    SlotState& slot = port.slot_at(queue.slot(id));
-    slot.begun = false;
-    lane.unlaunched.push({slot.passage.begun, slot.passage.published, port.rung});
+    const SlotState& slot = port.turn_to(queue.slot(id));
+    lane.unlaunched.push({slot.begun, slot.published, port.rung});
   }
-  tally_.reach(std::max(port.clock.now(), port.clock.all_landed()));
+  tally_.reach(later(port.clock.now(), port.clock.all_landed()));
   threads_[batch.thread.value] = port.clock;
 }
 
@@ -120,20 +138,20 @@ std::optional<Instant> WriterRun::completion_of(trace::Serial serial) const {
   return entry.serial == serial && serial.value != 0 ? std::optional{entry.at} : std::nullopt;
 }
 
-void WriterRun::complete(const TracedCompletion& packet) {
+[[gnu::flatten]] void WriterRun::complete(const TracedCompletion& packet) {
   Instant done = packet.after_thread ? threads_[packet.after_thread->value].now() : Instant{};
   for (std::size_t index = 0; index < packet.after_packets.size() && packet.after_packets[index].value != 0; ++index) {
-    done = std::max(done, completion_of(packet.after_packets[index]).value_or(Instant{}));
+    done = later(done, completion_of(packet.after_packets[index]).value_or(Instant{}));
   }
   if (packet.queue) {
     Lane& lane = *lanes_[packet.queue->value];
     Passage passage = lane.unlaunched.front();
     lane.unlaunched.pop();
     lane.clock.fetch(passage);
-    done = std::max(done, lane.clock.launch(passage, packet.traits)) + packet.kernel_time;
+    done = later(done, lane.clock.launch(passage, packet.traits)) + packet.kernel_time;
     done = lane.clock.complete(passage.begun, done, packet.traits);
   } else {
-    done = last_copy_ = std::max(last_copy_, done);
+    done = last_copy_ = later(last_copy_, done);
   }
   if (packet.traits.signals) {
     history_[packet.serial.value % limits::timed_history] = {packet.serial, done};
@@ -148,6 +166,14 @@ void WriterRun::wait(ThreadId thread, trace::Serial setter) {
     clock.load(signal);
     tally_.reach(clock.now());
   }
+}
+
+Timing WriterRun::summary() const {
+  Timing timing = tally_.summary(std::string{name(writer_.kind)});
+  for (const ThreadClock& thread : threads_) {
+    timing.threads.add(thread.spent());
+  }
+  return timing;
 }
 
 } // namespace aqlsim::sim

@@ -49,7 +49,7 @@ public:
   void complete(const TracedCompletion& packet);
   void wait(ThreadId thread, trace::Serial setter);
 
-  [[nodiscard]] Timing summary() const { return tally_.summary(std::string{name(writer_.kind)}); }
+  [[nodiscard]] Timing summary() const;
 
 private:
   class Port;
@@ -75,8 +75,8 @@ private:
 
   struct SlotState {
     CacheLine line;
-    Passage passage;
-    bool begun = false;
+    Instant begun{};
+    Instant published{};
   };
 
   [[nodiscard]] std::optional<Instant> completion_of(trace::Serial serial) const;
@@ -87,7 +87,7 @@ private:
   std::vector<ThreadClock> threads_;
   std::vector<std::unique_ptr<Lane>> lanes_;
   std::vector<Completed> history_ = std::vector<Completed>(limits::timed_history);
-  /// Of the batch that is being written, by slot.
+  /// Of the batch that is being written, in its order.
   std::array<SlotState, limits::batch.value> slots_;
   /// Copies take no time, and complete in order.
   Instant last_copy_{};

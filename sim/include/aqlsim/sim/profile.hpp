@@ -67,6 +67,12 @@ template <NamedEnum Enum, class T> struct EnumMap {
   constexpr T& operator[](Enum key) { return values[static_cast<std::size_t>(key)]; }
   constexpr const T& operator[](Enum key) const { return values[static_cast<std::size_t>(key)]; }
 
+  constexpr void add(const EnumMap& other) {
+    for (const Enum key : keys()) {
+      (*this)[key] += other[key];
+    }
+  }
+
   static constexpr auto keys() {
     std::array<Enum, names_of(Enum{}).size()> all{};
     for (std::size_t index = 0; index < all.size(); ++index) {
