@@ -1,6 +1,7 @@
 // The part of the tracer that makes a thread's accesses to queues for it.
 #include "tracer.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace aqlsim::stepper {
@@ -22,6 +23,11 @@ Operand trimmed(const Operand& operand) {
 }
 
 Address last_byte(const Operand& operand) { return operand.address + Bytes{operand.size.value - 1}; }
+
+/// Not memcpy: in a program built with a sanitizer that is the sanitizer's, which faults on its own shadow memory.
+void copy_as_program(Address to, Address from, Bytes size) {
+  std::copy_n(pointer_to<const volatile std::byte>(from), size.value, pointer_to<volatile std::byte>(to));
+}
 
 } // namespace
 
@@ -187,7 +193,7 @@ void Tracer::move_block(const Instruction& instruction, const BlockMove& move, R
     if (source != nullptr) {
       load(*source, shifted(from, done), {*move.from + done, size, first_bytes(size.value)}, bytes.data(), true);
     } else if (move.from) {
-      std::memcpy(bytes.data(), pointer_to<void>(*move.from + done), size.value);
+      copy_as_program(address_of(bytes.data()), *move.from + done, size);
     } else {
       for (std::size_t index = 0; index < size.value; ++index) {
         bytes.at(index) = fill.at((done.value + index) % move.element.value);
@@ -196,7 +202,7 @@ void Tracer::move_block(const Instruction& instruction, const BlockMove& move, R
     if (target != nullptr) {
       store(kind, *target, shifted(to, done), {at, size, first_bytes(size.value)}, bytes.data());
     } else {
-      std::memcpy(pointer_to<void>(at), bytes.data(), size.value);
+      copy_as_program(at, address_of(bytes.data()), size);
     }
     done.value += size.value;
   }

@@ -90,7 +90,8 @@ TEST_CASE("writers without any fence get those of their design, or fewer") {
 TEST_CASE("a batch gets one fence between its loops, not one in each round") {
   const Scenario scenario = make_scenario(
       {.writer = {WriterKind::nt, {}, {.body = true}}, .packets = PacketCount{3}, .batch = PacketCount{3}});
-  const std::vector<FenceChange> changes = proved_repair(advise(scenario, only_amd), scenario);
+  const Advice advice = advise(scenario, only_amd);
+  const std::vector<FenceChange> changes = proved_repair(advice, scenario);
   REQUIRE(changes.size() == 1);
   CHECK(changes[0].after->kind == EventKind::store_nt);
   CHECK(changes[0].at->publishes);
@@ -128,7 +129,8 @@ TEST_CASE("a store that a later load passes needs mfence") {
       }
     });
   }
-  const std::vector<FenceChange> changes = proved_repair(advise(scenario), scenario);
+  const Advice advice = advise(scenario);
+  const std::vector<FenceChange> changes = proved_repair(advice, scenario);
   REQUIRE(changes.size() == 1);
   CHECK(to_string(changes[0]) == "add mfence between the store at user.cpp:1 and the load at user.cpp:2");
 }
@@ -153,7 +155,8 @@ TEST_CASE("scopes are widened no further than they must be") {
   CHECK(std::ranges::max(changes, {}, &FenceChange::scope).scope == Scope::agent);
 
   const Scenario cached_spin = wave_message(Scope::agent, Scope::single_thread);
-  const std::vector<FenceChange> widened = proved_repair(advise(cached_spin, only_amd), cached_spin);
+  const Advice advice = advise(cached_spin, only_amd);
+  const std::vector<FenceChange> widened = proved_repair(advice, cached_spin);
   REQUIRE(widened.size() == 1);
   CHECK(to_string(widened[0]) == "widen the wait at user.cpp:5 to agent scope");
 
@@ -198,7 +201,8 @@ TEST_CASE("code without line numbers gets advice by what it accesses") {
     port.store(queue.ring, packet.first_dword(), site);
     port.ring(queue, {}, site);
   });
-  const std::vector<FenceChange> changes = proved_repair(advise(scenario, only_amd), scenario);
+  const Advice advice = advise(scenario, only_amd);
+  const std::vector<FenceChange> changes = proved_repair(advice, scenario);
   REQUIRE(changes.size() == 1);
   CHECK(to_string(changes[0]) ==
         "add sfence between the slot store-nt in submit_packet and the header store in submit_packet");
