@@ -44,6 +44,7 @@ std::optional<Path> DepthFirst::search(Machine& machine) {
       }
       moves.resize(depth == frames.size() ? first : moves.size());
       frames.push_back({machine.mark(), first, first});
+      deepest = std::max(deepest, frames.size());
       if (states.value++ % states_per_tick == 0 &&
           !on_tick(Bytes{machine.footprint().value + visited.footprint().value + frames.capacity() * sizeof(Frame) +
                          moves.capacity() * sizeof(Move)})) {

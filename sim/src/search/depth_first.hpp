@@ -16,6 +16,8 @@ struct DepthFirst {
   /// If set, only paths of up to this many moves are tried.
   std::optional<std::size_t> depth;
   StateCount states;
+  /// The most moves on one path so far.
+  std::size_t deepest = 1;
 
   /// The first fault, in an order that depends only on the scenario.
   std::optional<Path> search(Machine& machine);

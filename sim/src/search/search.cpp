@@ -121,7 +121,7 @@ private:
       result_.states = driver.states;
       budget_.spend(Bytes{in_use.value + outcome_bytes}, driver.states);
       if (driver.states >= next_sample) {
-        sampled = sample_beside(next_sample);
+        sampled = sample_beside(RunCount{next_sample.value / driver.deepest});
         next_sample.value *= 4;
       }
       return !sampled;
@@ -131,15 +131,15 @@ private:
     return path ? path : sampled;
   }
 
-  /// Depth first can spend its whole budget below one early choice, so a few random runs go beside a long search.
-  std::optional<Path> sample_beside(StateCount searched) {
-    constexpr std::uint64_t states_per_run = 64;
+  /// Depth first can spend its whole budget below one early choice, so random runs go beside a long search, with about
+  /// as many moves as it has states.
+  std::optional<Path> sample_beside(RunCount runs) {
     MachineOptions machine = machine_options_;
     machine.guesses = machine.guesses.without_merging();
     machine.probes = false;
     const CheckOptions options{.strategy = Strategy::random,
-                               .runs = RunCount{searched.value / states_per_run},
-                               .seed = Seed{searched.value},
+                               .runs = runs,
+                               .seed = Seed{runs.value},
                                .memory_budget = search_.options.memory_budget};
     return sample(cast_, machine, options, budget_).path;
   }
