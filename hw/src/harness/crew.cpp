@@ -207,9 +207,9 @@ std::vector<Cause> Crew::waits() const {
 
 void Crew::list_rings(QueueId queue, std::vector<PacketId>& values) const {
   for (const auto& player : players_) {
-    for (const DoorbellRing& ring : player->rings()) {
-      if (ring.queue == queue) {
-        values.push_back(ring.value);
+    for (const DoorbellRing* ring = player->last_ring(); ring != nullptr; ring = ring->previous) {
+      if (ring->queue == queue) {
+        values.push_back(ring->value);
       }
     }
   }

@@ -37,6 +37,7 @@ void Player::begin_run() {
   }
   next_stall_ = 0;
   sampled_.clear();
+  last_ring_.store(nullptr, std::memory_order_relaxed);
   rings_.clear();
   for (const Stall& stall : pacing.stalls) {
     for (const ColdLine& line : std::span{cold_lines_}.first(stall.backlog)) {
@@ -109,7 +110,8 @@ void Player::on_watched_store(Address to, std::uint64_t value) {
     NativePort::mfence(); // as in on_unusual
   }
   if (object != nullptr && object->place.space == Space::doorbell) {
-    rings_.push_back({QueueId{object->place.index}, PacketId{value}});
+    rings_.push_back({QueueId{object->place.index}, PacketId{value}, last_ring()});
+    last_ring_.store(&rings_.back(), std::memory_order_release);
   }
 }
 

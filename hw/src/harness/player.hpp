@@ -6,6 +6,7 @@
 #include <aqlsim/core/fiber.hpp>
 #include <aqlsim/core/finding.hpp>
 
+#include <deque>
 #include <exception>
 #include <functional>
 
@@ -15,6 +16,7 @@ namespace aqlsim {
 struct DoorbellRing {
   QueueId queue;
   PacketId value;
+  const DoorbellRing* previous;
 };
 
 /// One thread of a scenario, as a fiber, so that several can share a core and a stuck one can be stopped.
@@ -40,7 +42,7 @@ public:
   [[nodiscard]] bool ended() const { return state_ >= State::finished; }
   /// Of its first run.
   [[nodiscard]] Tick ticks() const { return length_.value_or(Tick{}); }
-  [[nodiscard]] const std::vector<DoorbellRing>& rings() const { return rings_; }
+  [[nodiscard]] const DoorbellRing* last_ring() const { return last_ring_.load(std::memory_order_acquire); }
   /// For a failed thread. Rethrows what the body threw, if that is why. Empty if it abandoned the run.
   [[nodiscard]] std::optional<Finding> failure() const;
   /// For one that was stopped while it waited.
@@ -73,7 +75,9 @@ private:
   std::size_t next_stall_ = 0;
   /// Addresses sampled from its reads since it last wrote.
   std::vector<Address> sampled_;
-  std::vector<DoorbellRing> rings_;
+  /// The processor reads them while the thread may ring again, and a lock here would act as a fence.
+  std::deque<DoorbellRing> rings_;
+  std::atomic<const DoorbellRing*> last_ring_{nullptr};
   struct alignas(128) ColdLine {
     std::uint64_t word = 0;
   };
