@@ -193,7 +193,8 @@ std::vector<Case> packet_cases() {
     port.load<std::uint32_t>(slot + Bytes{form == Form::wrong ? 56U : 0U});
   };
   const auto with_word = [](std::size_t word, std::uint64_t wrong) {
-    return writing([=](EventPort& port, Address slot, Packet packet, Form form) {
+    return writing([=](EventPort& port, Address slot, const Packet& right, Form form) {
+      Packet packet = right;
       packet.words.at(word) = form == Form::wrong ? wrong : packet.words.at(word);
       write_packet(port, slot, packet);
     });

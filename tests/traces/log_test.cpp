@@ -131,6 +131,15 @@ TEST_CASE("a packet line that is cut anywhere is counted or reported") {
   CHECK(replay_bytes(replaced(dispatch_line(1), "grid=[256", "grid=[25Epoch 1\n6")).gap_count == 1);
 }
 
+TEST_CASE("a barrier-value packet whose queue is unknown is never clean") {
+  const auto barrier_in = [](const std::string& queue) {
+    return log_line(queue + ", BarrierValue Header = 0x1500 AmdFormat = 0x2 (type=0, barrier=1, acquire=2, release=2), "
+                            "signal=0x0, value = 0x0 mask = 0x0 cond: EQ, completion_signal=0x0");
+  };
+  CHECK(replay_bytes(dispatch_line(1) + barrier_in("HWq=0x7a00")).verdict == Verdict::inconclusive);
+  CHECK(replay_bytes(dispatch_line(1) + barrier_in(queue_words(2))).verdict == Verdict::clean);
+}
+
 TEST_CASE("packet lines without their prefixes are read") {
   const std::string line = dispatch_line(1).substr(dispatch_line(1).find("SWq="));
   const std::string text = dump("ShaderName : saxpy\n" + line + line);

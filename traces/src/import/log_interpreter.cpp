@@ -108,6 +108,11 @@ void LogInterpreter::packets(const Message& message, std::size_t header) {
       sink_->accept({origin, Snapshot{line->packet, queue, take_kernel(origin), line->read_index.value_or(PacketId{}),
                                       line->write_index.value_or(PacketId{})}});
     } else {
+      // ROCm 5.6 to 6.1 name a queue by its ring, except on these lines.
+      if (kind_of(line->packet) == PacketKind::barrier_value && !contains(text, "SWq=") &&
+          queue_at(origin, line->queue).next == PacketId{}) {
+        gap(origin, "this version of HIP does not say which queue a barrier-value packet is in");
+      }
       submit(origin, *line);
     }
     text.remove_prefix(header + 1);
