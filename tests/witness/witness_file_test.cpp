@@ -15,7 +15,7 @@ Witness sample_witness() {
                   .finding = FindingKind::stale_kernarg,
                   .host_threads = ThreadCount{1},
                   .steps = {{Action::execute, 0, 0}, {Action::drain, 0, 3}}};
-  witness.layout.queues.push_back({.slots = SlotCount{8}, .first_id = PacketId{~std::uint64_t{0} - 7}});
+  witness.layout.queues.push_back({.slots = SlotCount{8}, .first_id = PacketId{limits::first_id.value - 7}});
   witness.layout.buffers.push_back({.name = "kernargs", .home = GpuId{0}, .initial = {1, ~std::uint64_t{0}}});
   witness.layout.signals.push_back({.initial = -5});
   const Address slot = model_address({Space::ring, 0, Bytes{64}});
