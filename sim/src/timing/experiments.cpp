@@ -185,7 +185,7 @@ std::vector<CostExperiment> host_experiments() {
 
 // A round is at least twice the ring, so most of it goes at the pace of the slower side.
 Experiment writer_experiment(WriterKind kind, SlotCount slots, PacketCount batch) {
-  const PacketCount packets{2 * limits::calibration_slots.value};
+  const PacketCount packets{std::uint64_t{2} * limits::calibration_slots.value};
   return {make_scenario({.writer = {kind}, .packets = packets, .slots = slots, .batch = batch}), packets.value};
 }
 
