@@ -48,13 +48,13 @@ public:
       result.emulated = emulated;
       return result;
     };
-    mailboxes_ = runtime_.pinned_memory(Bytes{queues * sizeof(Mailbox)});
+    *mailboxes_ = runtime_.pinned_memory(Bytes{queues * sizeof(Mailbox)});
     const Venue venue{.memory = runtime_.pinned_memory(Arena::size_for(scenario.layout)),
-                      .mailboxes = {pointer_to<Mailbox>(mailboxes_), queues},
+                      .mailboxes = {pointer_to<Mailbox>(*mailboxes_), queues},
                       .on_device = true,
                       .reach = reach_of_a_gpu,
                       .on_progress = [&](const RunResult& so_far) { device.report(labelled(so_far)); }};
-    runtime_.launch_fetch_kernel(mailboxes_, queues);
+    runtime_.launch_fetch_kernel(*mailboxes_, queues);
     device.report(labelled({}));
     try {
       const RunResult result = run_campaign(scenario, device.options(), venue);
@@ -71,8 +71,9 @@ private:
   GpuRuntime open_hip(bool emulate) {
     return GpuRuntime::hip([this, emulate] {
       if (emulate) {
-        attach_emulated_driver(
-            {}, [this](const EmulatedLaunch& launch) { stand_in_for_fetch_kernel(launch.dispatch, mailboxes_); });
+        attach_emulated_driver({}, [mailboxes = mailboxes_](const EmulatedLaunch& launch) {
+          stand_in_for_fetch_kernel(launch.dispatch, *mailboxes);
+        });
       }
     });
   }
@@ -83,7 +84,8 @@ private:
     }
   }
 
-  std::atomic<Address> mailboxes_;
+  /// Shared with the emulated GPU, whose thread outlives this object.
+  std::shared_ptr<std::atomic<Address>> mailboxes_ = std::make_shared<std::atomic<Address>>();
   GpuRuntime runtime_;
 };
 
