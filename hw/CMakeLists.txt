@@ -1,8 +1,5 @@
-set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost 1.74 REQUIRED COMPONENTS context)
-
 aqlsim_add_library(hw)
-target_link_libraries(aqlsim_hw PUBLIC aqlsim::core PRIVATE Threads::Threads Boost::context)
+target_link_libraries(aqlsim_hw PUBLIC aqlsim::core PRIVATE Threads::Threads)
 
 include(${PROJECT_SOURCE_DIR}/cmake/rocm.cmake)
 target_include_directories(aqlsim_hw SYSTEM PRIVATE ${AQLSIM_HSA_INCLUDE_DIR})

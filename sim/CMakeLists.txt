@@ -1,8 +1,5 @@
-set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost 1.74 REQUIRED COMPONENTS context)
-
 aqlsim_add_library(sim)
-target_link_libraries(aqlsim_sim PUBLIC aqlsim::core PRIVATE Threads::Threads Boost::context)
+target_link_libraries(aqlsim_sim PUBLIC aqlsim::core PRIVATE Threads::Threads)
 
 # The default profile is also compiled in, so that a user's program needs no installed file.
 set(default_profile mi300x)

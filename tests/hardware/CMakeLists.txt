@@ -1,4 +1,4 @@
-if(NOT TARGET aqlsim_hw OR NOT TARGET aqlsim_sim)
+if(NOT TARGET aqlsim_hw)
   return()
 endif()
 

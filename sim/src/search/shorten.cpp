@@ -66,9 +66,8 @@ std::optional<std::vector<Step>> shortened(Machine& machine, const Path& path) {
   try {
     const std::optional<Path> found = shortest(machine, best->size());
     best = found ? *found : without_needless_moves(machine, *best);
-  } catch (const Undecided&) {
+  } catch (const Undecided&) { // NOLINT(bugprone-empty-catch)
     // Another run met something unmodelled; the given one stands.
-    machine.log_to(nullptr);
   }
   std::vector<Step> steps;
   machine.log_to(&steps);
