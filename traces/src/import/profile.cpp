@@ -35,7 +35,7 @@ void ProfileRows::add(const ProfileRow& row) {
   if (rows_.size() == limits::profile_disorder) {
     emit_first();
   }
-  rows_.push(row);
+  rows_.emplace_hint(rows_.end(), row.dispatch, row);
 }
 
 void ProfileRows::flush() {
@@ -46,8 +46,8 @@ void ProfileRows::flush() {
 }
 
 void ProfileRows::emit_first() {
-  ProfileRow row = rows_.top();
-  rows_.pop();
+  ProfileRow row = rows_.begin()->second;
+  rows_.erase(rows_.begin());
   if (complete_) {
     complete_(row);
   }

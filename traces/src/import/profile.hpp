@@ -4,7 +4,6 @@
 #include <aqlsim/core/trace.hpp>
 
 #include <map>
-#include <queue>
 
 namespace aqlsim::trace {
 
@@ -40,11 +39,6 @@ public:
   void flush();
 
 private:
-  struct Later {
-    bool operator()(const ProfileRow& left, const ProfileRow& right) const {
-      return std::tie(left.dispatch, left.line) > std::tie(right.dispatch, right.line);
-    }
-  };
   struct ProfiledQueue {
     QueueId id;
     PacketId next;
@@ -55,7 +49,8 @@ private:
   Sink* sink_;
   std::function<void(ProfileRow&)> complete_;
   KernelTable kernels_;
-  std::priority_queue<ProfileRow, std::vector<ProfileRow>, Later> rows_;
+  /// By dispatch id. Most rows belong at the end, where a tree takes them in constant time and a heap does not.
+  std::multimap<std::uint64_t, ProfileRow> rows_;
   std::map<std::array<std::uint64_t, 3>, ProfiledQueue> queues_;
   std::map<std::uint64_t, GpuId> gpus_;
   std::uint32_t queue_count_ = 0;
