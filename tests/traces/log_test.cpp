@@ -1,5 +1,7 @@
 #include "support.hpp"
 
+#include <random>
+
 namespace aqlsim::test {
 namespace {
 
@@ -91,6 +93,40 @@ TEST_CASE("a log gives the same records however it was saved") {
   CHECK(dump(replaced(log, "_RKT_\n", "_RKT_\n\n") + "42\ndead\n") == expected);
   CHECK(dump(replaced(replaced(log, "=0x0\n", "=0x0\n42\n"), "123456\n", "123456\n42\n")) == expected);
   CHECK(dump(replaced(log, "\n", "")) == expected);
+}
+
+TEST_CASE("a packet line reads the same whatever line came before it") {
+  struct LastPacket final : Sink {
+    std::optional<std::array<std::uint64_t, 8>> words;
+    void accept(const Record& record) override {
+      if (const auto* submitted = std::get_if<Submitted>(&record.body)) {
+        words = submitted->packet.words;
+      } else if (std::holds_alternative<Gap>(record.body)) {
+        words.reset();
+      }
+    }
+  };
+  const auto last_packet = [](const std::string& log) {
+    LastPacket sink;
+    parse_trace(log, sink);
+    return sink.words;
+  };
+  constexpr auto edits = name_list("", "0", "17", "0x", "f", "-", " ", ", ", "]", ", later=5");
+  std::mt19937 random{11};
+  const auto edited = [&](std::string line) {
+    const std::size_t fields = line.find("Header") + 6;
+    return line.replace(fields + random() % (line.size() - fields - 1), random() % 2, edits[random() % edits.size()]);
+  };
+  std::size_t read = 0;
+  for (int round = 0; round < 2000; ++round) {
+    const std::string plain = round % 2 == 0 ? dispatch_line(1, signal_a) : barrier_line(1, signal_a, signal_b);
+    const std::string before = round % 3 == 0 ? plain : edited(plain);
+    const std::string line = edited(before);
+    CAPTURE(before + line);
+    CHECK(last_packet(before + line) == last_packet(line));
+    read += last_packet(line) ? 1U : 0U;
+  }
+  CHECK(read > 100);
 }
 
 TEST_CASE("a log wrapped at any width gives the same records") {

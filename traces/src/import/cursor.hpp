@@ -64,11 +64,13 @@ public:
     if (next_ == end_ || *next_ != words.front()) {
       return false;
     }
-    if (rest().starts_with(words)) {
-      next_ += words.size();
-      return true;
-    }
-    return take_respaced(words);
+    return take_exactly(words) || take_respaced(words);
+  }
+
+  [[gnu::always_inline]] bool take_exactly(std::string_view text) {
+    const bool follows = rest().starts_with(text);
+    next_ += follows ? text.size() : 0;
+    return follows;
   }
 
   /// Moves past the next `words`, if there is one.
@@ -76,6 +78,26 @@ public:
     const std::size_t at = rest().find(words);
     next_ += at == std::string_view::npos ? 0 : at + words.size();
     return at != std::string_view::npos;
+  }
+
+  // std::from_chars would take capitals, and so the "A" of an "AmdFormat" that wrapping has moved up.
+  template <unsigned Base> std::optional<std::uint64_t> digits() {
+    static constexpr auto values = [] {
+      std::array<std::uint8_t, 256> table{};
+      table.fill(UINT8_MAX);
+      for (std::uint8_t digit = 0; digit < std::uint8_t{Base}; ++digit) {
+        table[static_cast<std::size_t>("0123456789abcdef"[digit])] = digit;
+      }
+      return table;
+    }();
+    skip_blanks();
+    std::uint64_t value = 0;
+    const char* at = next_;
+    for (unsigned digit = 0; at != end_ && (digit = values[static_cast<unsigned char>(*at)]) < Base; ++at) {
+      value = value * Base + digit;
+    }
+    const auto count = at - std::exchange(next_, at);
+    return count == 0 || count > (Base == 16 ? 16 : 20) ? std::nullopt : std::optional{value};
   }
 
   std::optional<std::uint64_t> decimal() { return digits<10>(); }
@@ -108,26 +130,6 @@ private:
     }
     *this = ahead;
     return true;
-  }
-
-  // std::from_chars would take capitals, and so the "A" of an "AmdFormat" that wrapping has moved up.
-  template <unsigned Base> std::optional<std::uint64_t> digits() {
-    static constexpr auto values = [] {
-      std::array<std::uint8_t, 256> table{};
-      table.fill(UINT8_MAX);
-      for (std::uint8_t digit = 0; digit < std::uint8_t{Base}; ++digit) {
-        table[static_cast<std::size_t>("0123456789abcdef"[digit])] = digit;
-      }
-      return table;
-    }();
-    skip_blanks();
-    std::uint64_t value = 0;
-    const char* at = next_;
-    for (unsigned digit = 0; at != end_ && (digit = values[static_cast<unsigned char>(*at)]) < Base; ++at) {
-      value = value * Base + digit;
-    }
-    const auto count = at - std::exchange(next_, at);
-    return count == 0 || count > (Base == 16 ? 16 : 20) ? std::nullopt : std::optional{value};
   }
 
   const char* next_;

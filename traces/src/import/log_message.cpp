@@ -17,7 +17,8 @@ bool take_place(Cursor& cursor) {
   const std::string_view rest = text.substr(3, longest_path);
   const std::size_t end = rest.find(':');
   const std::string_view file = rest.substr(0, std::min(end, rest.find(' ')));
-  if (end == rest.npos || !(file.ends_with("pp") || file.ends_with(".h") || file.ends_with(".cc"))) {
+  if (end == rest.npos ||
+      !(file.ends_with(".cpp") || file.ends_with(".hpp") || file.ends_with(".h") || file.ends_with(".cc"))) {
     return false;
   }
   cursor = Cursor{text.substr(3 + end + 1)};
@@ -96,13 +97,17 @@ MessageKind take_kind(Cursor& cursor) {
 } // namespace
 
 [[gnu::flatten]] std::size_t find_prefix(std::string_view text) {
-  std::size_t at = text.find(':');
-  for (; at != text.npos; at = text.find(':', at + 1)) {
-    if (Cursor cursor{text.substr(at)}; take_place(cursor)) {
-      break;
+  // The dot of the file's name is much rarer than a colon.
+  constexpr std::size_t before_file = std::string_view{":4"}.size();
+  for (std::size_t dot = text.find('.'); dot != text.npos; dot = text.find('.', text.find(':', dot))) {
+    const std::size_t colon = text.rfind(':', dot);
+    if (colon != text.npos && colon >= before_file) {
+      if (Cursor cursor{text.substr(colon - before_file)}; take_place(cursor)) {
+        return colon - before_file;
+      }
     }
   }
-  return at;
+  return text.npos;
 }
 
 [[gnu::flatten]] Message parse_message(std::string_view text, LineNumber line) {

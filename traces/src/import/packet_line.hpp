@@ -1,9 +1,7 @@
 // The packet lines of HIP's and ROCr's logs.
 #pragma once
 
-#include <aqlsim/core/trace.hpp>
-
-#include <memory>
+#include "import/log_fields.hpp"
 
 namespace aqlsim::trace {
 
@@ -20,18 +18,14 @@ struct PacketLine {
 /// Where the word "Header" of the first packet in `text` is, or npos.
 std::size_t find_packet(std::string_view text);
 
-class LogFields;
-
 class PacketParser {
 public:
-  PacketParser();
-  ~PacketParser();
-
   /// Reads the packet that find_packet found at `header`. Empty if a field is missing or garbled.
   std::optional<PacketLine> parse(std::string_view text, std::size_t header);
 
 private:
-  std::unique_ptr<LogFields> fields_;
+  /// For dispatches, barriers and barrier-value packets, which are each worded in their own way.
+  std::array<LogFields, 3> fields_;
 };
 
 } // namespace aqlsim::trace
