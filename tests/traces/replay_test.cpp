@@ -76,7 +76,7 @@ TEST_CASE("a log that shows progress past a barrier has no deadlock there") {
   // ROCm 6.2 and 6.3 print no indices for a barrier.
   CHECK(is_deadlock(replay_bytes(barrier_line(1, signal_a) + stuck.substr(start.size()))));
   CHECK(is_deadlock(replay_bytes(stuck + wait_line(signal_a) + wait_line(signal_a) + log_line("elsewhere", 2))));
-  for (const std::string& log : {start + dispatch_line(1, signal_a, ", rptr=8, wptr=8"),
+  for (const std::string& log : {stuck + dispatch_line(1, {}, ", rptr=9, wptr=9"),
                                  stuck + wait_line(signal_a) + log_line("hipDeviceSynchronize: Returned hipSuccess"),
                                  stuck + log_line("Handler: value(0), timestamp(0x1), handle(0x7f00aa001000)", 2),
                                  stuck + dispatch_line(1, signal_a)}) {
@@ -127,7 +127,23 @@ TEST_CASE("a signal that nothing sets is a deadlock once no thread can set it") 
         Verdict::clean);
   // A kernel may set it, and then the trace shows only the effect.
   CHECK(Traced{stalled}.add(SignalSeen{signal_b, 0}).add(Ended{}).replayed().verdict == Verdict::clean);
-  CHECK(Traced{stalled}.submit(first_queue, dispatch(), PacketId{1}).add(Ended{}).replayed().verdict == Verdict::clean);
+  CHECK(Traced{stalled}.submit(first_queue, dispatch(), PacketId{2}).add(Ended{}).replayed().verdict == Verdict::clean);
+}
+
+TEST_CASE("a read index just past a barrier shows neither that it completed nor that it is stuck") {
+  const std::string start = barrier_line(1, signal_a, {}, ", rptr=7, wptr=7");
+  const std::string freed = start + dispatch_line(1, signal_a, ", rptr=8, wptr=8");
+  const ReplayResult result = replay_bytes(freed);
+  CHECK(result.verdict == Verdict::inconclusive);
+  CHECK(contains(result.reason, "read index"));
+  CHECK(result.chains.front().end == ChainEnd::cycle);
+  CHECK(is_deadlock(replay_bytes(freed + barrier_line(2, signal_b, signal_b))));
+  CHECK(replay_bytes(start + dispatch_line(1, signal_b, ", rptr=8, wptr=8")).verdict == Verdict::clean);
+
+  Traced recorded;
+  recorded.create(signal_a).submit(first_queue, barrier(signal_a)).submit(first_queue, dispatch(), PacketId{1});
+  CHECK(Traced{recorded}.add(Ended{}).replayed().verdict == Verdict::inconclusive);
+  CHECK(recorded.store(signal_a, 0).add(Ended{}).replayed().verdict == Verdict::clean);
 }
 
 TEST_CASE("a thread that waits for a signal that no packet sets is not clean") {
@@ -172,15 +188,39 @@ TEST_CASE("a signal that is set again before its barrier is reached is a deadloc
   CHECK(Traced{gated}.store(signal_a, 0).store(signal_b, 1).add(Ended{}).replayed().verdict == Verdict::clean);
 }
 
-TEST_CASE("signals that have settled are forgotten, and those in use are not") {
+Traced after_signal_uses(std::uint64_t count, bool destroyed = false) {
   Traced trace;
-  trace.create(signal_a);
-  for (std::uint64_t use = 0; use < 40'000; ++use) {
+  trace.create(signal_a).create(signal_b, 0);
+  for (std::uint64_t use = 0; use < count; ++use) {
     trace.create(numbered_signal(use)).publish(first_queue, dispatch(numbered_signal(use)));
+    if (destroyed) {
+      trace.add(SignalChanged{numbered_signal(use), SignalChange::destroyed});
+    }
   }
-  CHECK(Traced{trace}.submit(second_queue, barrier(numbered_signal(0))).add(Ended{}).replayed().verdict ==
-        Verdict::clean);
-  CHECK(is_deadlock(trace.submit(second_queue, barrier(signal_a)).add(Ended{}).replayed()));
+  return trace;
+}
+
+ReplayResult then_awaiting(Traced trace, Signal signal) {
+  return trace.submit(second_queue, barrier(signal)).add(Ended{}).replayed();
+}
+
+TEST_CASE("a recorded signal keeps its value, however long ago it was used") {
+  const Traced trace = after_signal_uses(40'000);
+  const Signal old = numbered_signal(0);
+  CHECK(then_awaiting(trace, old).verdict == Verdict::clean);
+  CHECK(is_deadlock(then_awaiting(trace, signal_a)));
+  CHECK(is_deadlock(then_awaiting(Traced{trace}.add(SignalChanged{old, SignalChange::added, 1}), old)));
+  // Used again without being set again, it ends at -1.
+  CHECK(is_deadlock(then_awaiting(Traced{trace}.submit(first_queue, dispatch(old)), old)));
+}
+
+TEST_CASE("past the limit on signals, waiting for one that may have been forgotten is not clean") {
+  constexpr std::uint64_t too_many = limits::live_signals + 20'000;
+  const Traced leaking = after_signal_uses(too_many);
+  CHECK(then_awaiting(leaking, numbered_signal(too_many - 1)).verdict == Verdict::clean);
+  CHECK(is_deadlock(then_awaiting(leaking, signal_a)));
+  CHECK(contains(then_awaiting(leaking, signal_b).reason, "forgotten"));
+  CHECK(then_awaiting(after_signal_uses(too_many, true), signal_b).verdict == Verdict::clean);
 }
 
 TEST_CASE("a backlog past the limit is clean only behind an external signal") {

@@ -46,14 +46,16 @@ public:
     }
     result_.chains = chains_of(schedule_, threads, kernels_);
     schedule_.release_external();
-    bool reused = false;
-    if (is_stalled()) {
-      result_.chains = chains_of(schedule_, threads, kernels_);
-      reused = schedule_.release_reused();
+    // A stall that one of these would end is in doubt.
+    std::string_view doubt;
+    if (explain_stall(threads) && schedule_.release_reused()) {
+      doubt = "packets wait for each other, unless a signal's handle was also used before the log starts";
     }
-    if (reused && is_stalled()) {
-      result_.chains = chains_of(schedule_, threads, kernels_);
-      reused = false;
+    if (explain_stall(threads) && schedule_.release_launched()) {
+      doubt = "a queue is stalled, unless the read index just past its barrier means that the barrier has completed";
+    }
+    if (explain_stall(threads)) {
+      doubt = {};
     }
     for (const Lane& lane : schedule_.lanes()) {
       if (lane.queue) {
@@ -63,7 +65,7 @@ public:
       }
     }
     result_.external_signals = schedule_.external_signals();
-    judge(reused);
+    judge(doubt);
     return std::move(result_);
   }
 
@@ -191,6 +193,15 @@ private:
     return std::ranges::any_of(schedule_.lanes(), [](const Lane& lane) { return !lane.held.empty(); });
   }
 
+  /// False, leaving the chains as they were, if nothing is stalled.
+  bool explain_stall(std::span<const ThreadWait> threads) {
+    const bool stalled = is_stalled();
+    if (stalled) {
+      result_.chains = chains_of(schedule_, threads, kernels_);
+    }
+    return stalled;
+  }
+
   /// Whether a thread that has submitted or set something could still do so.
   [[nodiscard]] bool host_may_act(ProcessId process) const {
     const auto is_free = [this](const Actor& actor) {
@@ -230,10 +241,10 @@ private:
 
   static bool waits_for_packet(const Chain& chain) { return !chain.waits.front().packet && chain.waits.front().setter; }
 
-  void judge(bool reused) {
+  void judge(std::string_view doubted_stall) {
     std::string& reason = result_.reason;
-    if (reused) {
-      reason = "packets wait for each other, unless a signal's handle was also used before the log starts";
+    if (!doubted_stall.empty()) {
+      reason = doubted_stall;
     } else if (is_stalled()) {
       const Chain& worst = result_.chains.front();
       reason = doubt_about(worst);
@@ -253,6 +264,9 @@ private:
           gap.line.value != 0 ? fmt::format("line {}: {}", gap.line.value, gap.text) : "part is missing: " + gap.text;
     } else if (schedule_.overflowed()) {
       reason = fmt::format("more than {} packets were held behind barriers at one time", limits::held_packets);
+    } else if (schedule_.missed_signal()) {
+      reason = fmt::format("more than {} signals existed at one time, and a packet may wait for one that was forgotten",
+                           limits::live_signals);
     } else if (thread_waits_for_nothing()) {
       reason = "a thread waits for a signal that no packet sets; only a kernel or another thread could";
     } else if (const auto open = std::ranges::find_if(result_.chains, waits_for_packet); open != result_.chains.end()) {

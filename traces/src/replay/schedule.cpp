@@ -34,9 +34,16 @@ void Schedule::submit(const Origin& origin, const Submitted& submitted) {
   if (submitted.read_index) {
     lane.read_index = *submitted.read_index;
     // Some logs print no id for a barrier, so the one that it was given may be too low.
-    while (!lane.held.empty() && lane.held.front().submitted.id < lane.read_index &&
-           submitted.id < lane.read_index + PacketCount{lane.held.size()}) {
+    const auto slot_is_free = [&](PacketCount after_first) {
+      return !lane.held.empty() && lane.held.front().submitted.id + after_first < lane.read_index &&
+             submitted.id + after_first < lane.read_index + PacketCount{lane.held.size()};
+    };
+    // A barrier may give up its slot while it still waits. Only the launch of the next packet shows that it is done.
+    while (slot_is_free(PacketCount{1})) {
       catch_up(index, lane.held.front().serial);
+    }
+    if (slot_is_free(PacketCount{0})) {
+      lane.launched = lane.held.front().serial;
     }
   }
   submit(index, origin, submitted);
@@ -164,27 +171,39 @@ bool Schedule::is_held(const Mark& mark) const {
 }
 
 SignalState& Schedule::state_of(ProcessId process, Signal signal) {
-  SignalState& state = signals_[{process, signal}];
+  if (const SignalKey key{process, signal}; last_signal_ == nullptr || last_signal_->first != key) {
+    last_signal_ = &*signals_.try_emplace(key).first;
+  }
+  SignalState& state = last_signal_->second;
   state.used = next_;
   return state;
 }
 
-// A forgotten signal is external from then on, which lets a packet pass just as its value of zero would have.
+// A forgotten signal is external from then on. In a log that lets a packet pass just as its value of zero would have,
+// since each use sets it afresh. A recorded program may build on the old value, so that is kept while there is room.
 void Schedule::forget_settled_signals() {
-  constexpr std::size_t sweep_interval = 16384;
+  constexpr std::size_t most_recent = 16384;
   constexpr std::uint64_t recent_packets = 4096;
+  constexpr std::size_t least_interval = 1024;
+  const auto exists = [this](const SignalState& state) { return recorded_ && !state.destroyed && state.value; };
+  const bool crowded =
+      signals_.size() > limits::live_signals &&
+      std::cmp_greater(std::ranges::count_if(signals_, [&](const auto& entry) { return exists(entry.second); }),
+                       limits::live_signals);
+  forgot_existing_signals_ = forgot_existing_signals_ || crowded;
   std::size_t recent = 0;
+  last_signal_ = nullptr;
   std::erase_if(signals_, [&](const auto& entry) {
     const SignalState& state = entry.second;
     const auto waits = [this](const auto& waiter) { return is_held({.serial = waiter.second, .lane = waiter.first}); };
-    const bool settled = (state.destroyed || state.value.value_or(0) <= 0) && !is_held(state.setter) &&
-                         std::ranges::none_of(state.waiters, waits);
-    return settled && (state.used.value + recent_packets < next_.value || ++recent > sweep_interval);
+    const bool settled = (state.destroyed || state.value.value_or(0) <= 0) && (crowded || !exists(state)) &&
+                         !is_held(state.setter) && std::ranges::none_of(state.waiters, waits);
+    return settled && (state.used.value + recent_packets < next_.value || ++recent > most_recent);
   });
-  if (signals_.size() - std::min(recent, sweep_interval) > limits::live_signals) {
+  if (signals_.size() - std::min(recent, most_recent) > limits::live_signals) {
     throw InputError(fmt::format("a trace may have {} signals in use at one time", limits::live_signals));
   }
-  signals_before_sweep_ = signals_.size() + sweep_interval;
+  signals_before_sweep_ = signals_.size() + std::clamp(signals_.size(), least_interval, most_recent);
 }
 
 bool Schedule::may_pass(ProcessId process, HeldPacket& packet) {
@@ -294,6 +313,7 @@ void Schedule::run_woken() {
 void Schedule::take_as_external(SignalState& state) {
   external_signals_ += state.external ? 0 : 1;
   state.external = true;
+  missed_signal_ = missed_signal_ || (forgot_existing_signals_ && !state.value);
   overruled_ += state.value ? 1U : 0U;
   // In a recording, an unknown signal holds nothing up.
   behind_until_ = state.value || !recorded_ ? next_ : behind_until_;
@@ -340,7 +360,7 @@ template <class Test> bool Schedule::release_where(Test is_external) {
       const Dependencies dependencies = dependencies_of(packet.submitted.packet);
       for (std::size_t dependency = 0; dependency < dependencies.count; ++dependency) {
         SignalState& state = state_of(lanes_[index.value].process, dependencies.entries[dependency].signal);
-        if (is_unmet(packet, dependency) && is_external(packet, state)) {
+        if (is_unmet(packet, dependency) && is_external(lanes_[index.value], packet, state)) {
           take_as_external(state);
           packet.met |= 1U << dependency;
           released = true;
@@ -354,15 +374,20 @@ template <class Test> bool Schedule::release_where(Test is_external) {
 }
 
 void Schedule::release_external() {
-  release_where([](const HeldPacket&, const SignalState& state) { return !state.value; });
+  release_where([](const Lane&, const HeldPacket&, const SignalState& state) { return !state.value; });
 }
 
 bool Schedule::release_reused() {
   // HIP takes signals in turn from a pool of at least 32 for each stream.
   constexpr std::uint64_t soonest_reuse = 16;
-  return !recorded_ && release_where([](const HeldPacket& packet, const SignalState& state) {
+  return !recorded_ && release_where([](const Lane&, const HeldPacket& packet, const SignalState& state) {
     return state.known_since > packet.host_stores + soonest_reuse;
   });
+}
+
+bool Schedule::release_launched() {
+  return release_where(
+      [](const Lane& lane, const HeldPacket& packet, const SignalState&) { return packet.serial == lane.launched; });
 }
 
 } // namespace aqlsim::trace

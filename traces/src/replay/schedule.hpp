@@ -52,6 +52,8 @@ struct Lane {
   /// The real run is known to have got this far.
   Serial confirmed;
   PacketId read_index;
+  /// The last held packet whose slot was seen to be free. It had launched, and may or may not have completed.
+  Serial launched;
 };
 
 struct SignalState {
@@ -111,6 +113,8 @@ public:
   /// Does the same for signals that a log first sets long after a packet began to wait: the packet may mean an
   /// earlier use of the handle, from before the log. Returns whether there was one.
   bool release_reused();
+  /// And for the signals of barriers whose slots were seen to be free.
+  bool release_launched();
 
   [[nodiscard]] const std::vector<Lane>& lanes() const { return lanes_; }
   [[nodiscard]] const SignalState* find(ProcessId process, Signal signal) const;
@@ -118,6 +122,8 @@ public:
   [[nodiscard]] std::uint64_t external_signals() const { return external_signals_; }
   /// Whether a stalled packet was let through only to keep within limits::held_packets.
   [[nodiscard]] bool overflowed() const { return overflowed_; }
+  /// Whether a signal that was taken as external may be one that was forgotten to keep within limits::live_signals.
+  [[nodiscard]] bool missed_signal() const { return missed_signal_; }
 
 private:
   void submit(LaneIndex index, const Origin& origin, const Submitted& submitted);
@@ -144,6 +150,8 @@ private:
   std::vector<LaneIndex> free_copy_lanes_;
   std::vector<LaneIndex> woken_;
   std::unordered_map<SignalKey, SignalState, SignalKey::Hash> signals_;
+  /// A signal is mostly set, named by a packet and completed in a row.
+  std::pair<const SignalKey, SignalState>* last_signal_ = nullptr;
   std::size_t signals_before_sweep_ = 0;
   Serial next_{1};
   /// The next serial when the schedule was last found to be behind the real run.
@@ -154,6 +162,8 @@ private:
   /// How often a signal with a known value was taken as external.
   std::uint64_t overruled_ = 0;
   bool overflowed_ = false;
+  bool forgot_existing_signals_ = false;
+  bool missed_signal_ = false;
 };
 
 } // namespace aqlsim::trace
