@@ -51,6 +51,7 @@ Cost best_of_three(const std::vector<std::string>& words, const Path& output) {
 
 /// Two queues; every eighth packet is a barrier on the packet before it, and no signal is used twice.
 std::string packet_line(std::uint64_t number) {
+  constexpr std::uint64_t kernels = 199;
   const std::uint64_t signal = 0x7f0000000000 + number * 128;
   const std::string start = fmt::format(":4:rocvirtual.cpp           :1076: {0} us: [pid:9216 tid: 0x7fcd43d616c0] "
                                         "SWq=0x7fcf2a56{1}000, HWq=0x7fcbe42{1}0000, id={1}, ",
@@ -61,11 +62,12 @@ std::string packet_line(std::uint64_t number) {
                        "dep_signal=[{:#x}, 0x0, 0x0, 0x0, 0x0], {}",
                        start, signal - 128, end);
   }
-  return start +
-         "Dispatch Header = 0xb02 (type=2, barrier=1, acquire=1, release=1), setup=3, grid=[4096, 1, 1], "
-         "workgroup=[128, 1, 1], private_seg_size=0, group_seg_size=0, kernel_obj=0x7f288fc08880, "
-         "kernarg_address=0x7f2090580000, " +
-         end;
+  const std::uint64_t kernel = number * number % kernels;
+  return fmt::format("{}Dispatch Header = 0xb02 (type=2, barrier=1, acquire=1, release=1), setup=3, grid=[{}, 1, 1], "
+                     "workgroup=[{}, 1, 1], private_seg_size=0, group_seg_size={}, kernel_obj={:#x}, "
+                     "kernarg_address={:#x}, {}",
+                     start, 4096U << kernel % 9, 128U << kernel % 3, kernel % 5 * 1024, 0x7f288fc08880 + kernel * 64,
+                     0x7f2090580000 + number % 4096 * 256, end);
 }
 
 /// As in a whole log, where a launch prints a dozen lines besides its packet's.
