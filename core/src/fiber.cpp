@@ -51,6 +51,14 @@ Fiber::Fiber() : stack_(boost::context::protected_fixedsize_stack{fiber_stack_si
 
 Fiber::~Fiber() {
   drop();
+  // AddressSanitizer frees a fiber's fake stack only when that fiber leaves for good, so this plays its last switch.
+  if (fake_stack_inside_ != nullptr) {
+    void* own = nullptr;
+    __sanitizer_start_switch_fiber(&own, bottom_of(stack_), stack_.size);
+    __sanitizer_finish_switch_fiber(fake_stack_inside_, &outside_bottom_, &outside_size_);
+    __sanitizer_start_switch_fiber(nullptr, outside_bottom_, outside_size_);
+    __sanitizer_finish_switch_fiber(own, nullptr, nullptr);
+  }
   boost::context::protected_fixedsize_stack{fiber_stack_size}.deallocate(stack_);
 }
 
