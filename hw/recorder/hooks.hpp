@@ -18,6 +18,8 @@ class ExtensionTable {
 public:
   /// Positions before the move.
   enum class Entry : std::uint8_t {
+    signal_async_handler = 7,
+    signal_wait_any = 9,
     async_copy = 15,
     pointer_info = 26,
     signal_create = 31,
@@ -32,7 +34,7 @@ public:
 
   template <class Function> Function*& at(Entry entry) const {
     const auto position = static_cast<std::size_t>(entry);
-    return reinterpret_cast<Function**>(entries_)[position + (moved_ && entry != Entry::async_copy ? 2 : 0)];
+    return reinterpret_cast<Function**>(entries_)[position + (moved_ && entry > Entry::async_copy ? 2 : 0)];
   }
   /// The entry whose arrival moved the others; null before it.
   template <class Function> [[nodiscard]] Function** async_copy_on_engine() const {
@@ -51,9 +53,9 @@ inline Signal signal_of(hsa_signal_t signal) { return Signal{Address{signal.hand
 void hook_queues(CoreApiTable& core, const ExtensionTable& extensions);
 void hook_signals(CoreApiTable& core, const ExtensionTable& extensions);
 
-/// Records and submits what the doorbell's queue holds. False if the signal is no recorded queue's doorbell.
+/// Records and submits the packets that doorbells have covered. False if the signal is no recorded queue's doorbell.
 bool ring_recorded_queue(hsa_signal_t doorbell, hsa_signal_value_t value);
-/// Notes the queues that were written to behind the recorder's back.
+/// Sends each queue's indices, and notes those that were written to behind the recorder's back.
 void check_queues();
 /// For when the runtime shuts down.
 void forget_queues();

@@ -18,11 +18,14 @@ struct ThreadState {
   /// The thread's last entry, if that was a wait or a value that it saw.
   std::optional<trace::HostWaited> waiting;
   trace::SignalSeen seen;
+  /// Loads of signals above zero since its last entry, and whether `waiting` stands for them.
+  std::uint32_t polls = 0;
+  bool polling = false;
 };
 thread_local ThreadState this_thread;
 
 /// Not a mutex, whose unlocking would cost each launch a second locked instruction.
-std::atomic<bool> outbox_taken;
+std::atomic<pthread_t> outbox_holder;
 int collector_socket = -1;
 /// Null while there is no collector. Never unmapped, since runtimes submit during exit.
 channel::Mapping* mapping = nullptr;
@@ -36,7 +39,7 @@ void disconnect() {
 
 void forget_parent() {
   disconnect();
-  outbox_taken = false;
+  outbox_holder = 0;
   this_thread = {};
 }
 
@@ -102,30 +105,47 @@ bool connect_to_collector() {
   return mapping != nullptr;
 }
 
-void note_ended(bool ended) {
-  if (channel::Mapping* connected = mapping) {
-    connected->control().ended = ended;
-  }
+channel::Control* shared_control() {
+  const channel::Mapping* connected = mapping;
+  return connected != nullptr ? &connected->control() : nullptr;
 }
 
 Outbox::Outbox() : time_(std::chrono::steady_clock::now().time_since_epoch()) {
-  while (outbox_taken.exchange(true, std::memory_order_acquire)) {
+  const pthread_t self = pthread_self();
+  for (pthread_t holder = 0; !outbox_holder.compare_exchange_strong(holder, self, std::memory_order_acquire);
+       holder = 0) {
+    if (holder == self) {
+      nested_ = true;
+      return;
+    }
     sched_yield();
   }
 }
 
-Outbox::~Outbox() { outbox_taken.store(false, std::memory_order_release); }
+Outbox::~Outbox() {
+  if (!nested_) {
+    outbox_holder.store(0, std::memory_order_release);
+  }
+}
 
 void Outbox::send(channel::Kind kind, std::string_view content, std::string_view more) const {
+  if (nested_) {
+    if (channel::Control* control = shared_control()) {
+      control->interrupted = true;
+    }
+    return;
+  }
   ThreadState& thread = this_thread;
   if (thread.id.value == 0) {
     thread.id.value = static_cast<std::uint64_t>(gettid());
   }
-  if (std::exchange(thread.waiting, std::nullopt)) {
+  if (std::exchange(thread.waiting, std::nullopt) && !thread.polling && !thread.seen.signal.null()) {
     // The wait timed out, which its end alone would not show.
     append({channel::Kind::signal_seen, sizeof thread.seen, thread.id, time_}, bytes_of(thread.seen), {});
   }
   thread.seen = {};
+  thread.polls = 0;
+  thread.polling = false;
   more = more.substr(0, limits::trace_text.value);
   append({kind, static_cast<std::uint32_t>(content.size() + more.size()), thread.id, time_}, content, more);
 }
@@ -140,15 +160,30 @@ void note_wait_began(const trace::HostWaited& wait) {
 
 void note_wait_returned(const trace::SignalSeen& seen) {
   this_thread.seen = seen;
-  if (!this_thread.waiting || this_thread.waiting->condition.holds(static_cast<std::uint64_t>(seen.value))) {
+  const std::optional<trace::HostWaited>& waiting = this_thread.waiting;
+  if (!waiting || waiting->signal.null() || waiting->condition.holds(static_cast<std::uint64_t>(seen.value))) {
     send_seen(seen);
   }
 }
 
 void note_load(const trace::SignalSeen& seen) {
-  if (seen.value <= 0 && (seen.signal != this_thread.seen.signal || seen.value != this_thread.seen.value)) {
-    Outbox{}.send(channel::Kind::signal_seen, bytes_of(seen));
-    this_thread.seen = seen;
+  constexpr std::uint32_t polls_in_a_wait = 16;
+  ThreadState& thread = this_thread;
+  if (thread.polling && thread.waiting && thread.waiting->signal == seen.signal) {
+    if (thread.waiting->condition.holds(static_cast<std::uint64_t>(seen.value))) {
+      send_seen(seen);
+    }
+  } else if (seen.value <= 0) {
+    if (seen.signal != thread.seen.signal || seen.value != thread.seen.value) {
+      Outbox{}.send(channel::Kind::signal_seen, bytes_of(seen));
+      thread.seen = seen;
+    }
+  } else if (!thread.waiting && ++thread.polls == polls_in_a_wait) {
+    const trace::SignalSeen before = thread.seen;
+    note_wait_began({seen.signal, less_than(seen.value)});
+    // The loop may also reread a signal that is done, which must not end the wait.
+    thread.seen = before;
+    thread.polling = true;
   }
 }
 

@@ -7,7 +7,8 @@ namespace aqlsim::recorder {
 
 /// False if there is no collector. A forked child is not connected until it calls this itself.
 bool connect_to_collector();
-void note_ended(bool ended);
+/// Null while there is no collector. It stays mapped.
+channel::Control* shared_control();
 
 template <class T> std::string_view bytes_of(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
@@ -26,12 +27,15 @@ public:
 
 private:
   std::chrono::nanoseconds time_;
+  /// This thread held the lock already, and was interrupted.
+  bool nested_ = false;
 };
 
 /// A wait that times out and is tried again at once stays one wait, so a hang ends its thread's entries.
 void note_wait_began(const trace::HostWaited& wait);
 void note_wait_returned(const trace::SignalSeen& seen);
-/// Polling would flood the trace, so only values that show completion are sent, and not twice in a row.
+/// Polling would flood the trace. So a value that shows completion is not sent twice in a row, and only a long run of
+/// other values is sent, as a wait.
 void note_load(const trace::SignalSeen& seen);
 
 } // namespace aqlsim::recorder

@@ -16,12 +16,11 @@ namespace {
 
 using ErrorCallback = void (*)(hsa_status_t, hsa_queue_t*, void*);
 
-/// All but `handle`, `doorbell` and `reserved` is guarded by the Outbox.
+/// All but `handle`, `doorbell` and the reserved counter is guarded by the Outbox.
 struct RecordedQueue {
   std::atomic<const hsa_queue_t*> handle;
   std::atomic<std::uint64_t> doorbell;
-  /// The write index as the program sees it.
-  std::atomic<std::uint64_t> reserved;
+  channel::Indices* indices = nullptr;
   /// The write index as the GPU sees it.
   PacketId recorded;
   Queue ring;
@@ -31,8 +30,7 @@ struct RecordedQueue {
   bool bypassed = false;
 };
 
-constexpr std::size_t most_live_queues = 1024;
-std::array<RecordedQueue, most_live_queues> queue_places;
+std::array<RecordedQueue, channel::most_live_queues> queue_places;
 std::atomic<std::size_t> places_used;
 QueueId next_queue_id;
 decltype(hsa_amd_pointer_info)* pointer_info;
@@ -71,8 +69,17 @@ void vacate(RecordedQueue& queue) {
   queue.users = 0;
 }
 
+void send_indices(RecordedQueue& queue, const Outbox& outbox) {
+  if (!is_bypassed(queue, outbox)) {
+    outbox.send(channel::Kind::queue_seen,
+                bytes_of(trace::QueueSeen{queue.id, PacketId{queue.indices->reserved}, queue.indices->rung_until,
+                                          PacketId{NativePort::load(queue.ring.read_index)}}));
+  }
+}
+
 void forget(RecordedQueue& queue, const Outbox& outbox) {
-  is_bypassed(queue, outbox);
+  send_indices(queue, outbox);
+  queue.indices->in_use = false;
   outbox.send(channel::Kind::queue_destroyed, bytes_of(trace::QueueDestroyed{queue.id}));
   vacate(queue);
 }
@@ -105,13 +112,17 @@ void remember(const hsa_queue_t* handle, hsa_agent_t agent) {
                               .gpu = position_among_gpus(agent),
                               .ring = ring_type(*handle, agent)};
   const Outbox outbox;
+  channel::Control* control = shared_control();
+  if (control == nullptr) {
+    return;
+  }
   RecordedQueue* queue = queue_at(handle);
   if (queue != nullptr) {
     ++queue->users;
     return;
   }
   queue = queue_at(nullptr);
-  if (queue == nullptr && places_used == most_live_queues) {
+  if (queue == nullptr && places_used == channel::most_live_queues) {
     outbox.send(channel::Kind::gap, "a process had more than 1024 queues at once");
     return;
   }
@@ -119,8 +130,11 @@ void remember(const hsa_queue_t* handle, hsa_agent_t agent) {
   const auto* indices = reinterpret_cast<const amd_queue_t*>(handle);
   queue->ring = {address_of(handle->base_address), created.slots, address_of(&indices->write_dispatch_id),
                  address_of(&indices->read_dispatch_id)};
-  queue->reserved = queue->recorded.value = indices->write_dispatch_id;
-  queue->id = created.queue = QueueId{next_queue_id.value++};
+  queue->indices = &control->indices.at(static_cast<std::size_t>(queue - queue_places.data()));
+  queue->indices->rung_until = queue->recorded = PacketId{indices->write_dispatch_id};
+  queue->indices->reserved = queue->recorded.value;
+  queue->indices->queue = queue->id = created.queue = QueueId{next_queue_id.value++};
+  queue->indices->in_use = true;
   queue->users = 1;
   queue->bypassed = false;
   queue->doorbell = handle->doorbell_signal.handle;
@@ -186,7 +200,8 @@ template <auto Operation, auto... Entries> void use_reserved_counter(CoreApiTabl
   const auto replace = [&core]<auto Entry>() {
     core.*Entry = [](const hsa_queue_t* handle, auto... operands) {
       RecordedQueue* queue = queue_at(handle);
-      return queue != nullptr ? Operation(queue->reserved, operands...) : (runtime.*Entry)(handle, operands...);
+      return queue != nullptr ? Operation(queue->indices->reserved, operands...)
+                              : (runtime.*Entry)(handle, operands...);
     };
   };
   (replace.template operator()<Entries>(), ...);
@@ -213,9 +228,17 @@ bool ring_recorded_queue(hsa_signal_t doorbell, hsa_signal_value_t value) {
     runtime.hsa_signal_store_screlease_fn(doorbell, value);
     return true;
   }
+  const PacketId reserved{queue->indices->reserved};
+  PacketId& rung_until = queue->indices->rung_until;
+  const bool was_sound = rung_until <= reserved;
+  rung_until = std::max(rung_until, PacketId{static_cast<std::uint64_t>(value) + 1});
+  if (was_sound && rung_until > reserved) {
+    send_indices(*queue, outbox);
+  }
+  // Going past the highest doorbell would cure the hang of a program that rings too low.
   // A reserved slot that is not free yet still holds the last lap's header.
   const PacketId read_index{NativePort::load(queue->ring.read_index)};
-  const PacketId limit{std::min(queue->reserved.load(), read_index.value + queue->ring.slots.value)};
+  const PacketId limit = std::min({reserved, rung_until, read_index + PacketCount{queue->ring.slots.value}});
   PacketId end = queue->recorded;
   while (end < limit && Header{NativePort::load<std::uint16_t>(queue->ring.slot(end))}.published()) {
     ++end.value;
@@ -236,7 +259,7 @@ void check_queues() {
   const Outbox outbox;
   for (RecordedQueue& queue : known_queues()) {
     if (queue.users > 0) {
-      is_bypassed(queue, outbox);
+      send_indices(queue, outbox);
     }
   }
 }

@@ -56,13 +56,74 @@ template <auto Entry> Value load_signal(hsa_signal_t signal) {
   return value;
 }
 
+trace::HostWaited wait_on(hsa_signal_t signal, hsa_signal_condition_t condition, Value operand) {
+  return {signal_of(signal), {static_cast<Comparison>(condition & 3), operand}};
+}
+
 template <auto Entry>
 Value wait_for_signal(hsa_signal_t signal, hsa_signal_condition_t condition, Value operand, std::uint64_t timeout,
                       hsa_wait_state_t hint) {
-  note_wait_began({signal_of(signal), {static_cast<Comparison>(condition & 3), operand}});
+  note_wait_began(wait_on(signal, condition, operand));
   const Value value = (runtime.*Entry)(signal, condition, operand, timeout, hint);
   note_wait_returned({signal_of(signal), value});
   return value;
+}
+
+decltype(hsa_amd_signal_wait_any)* wait_for_any;
+
+std::uint32_t record_wait_for_any(std::uint32_t count, hsa_signal_t* signals, hsa_signal_condition_t* conditions,
+                                  Value* operands, std::uint64_t timeout, hsa_wait_state_t hint, Value* satisfying) {
+  note_wait_began(count == 1 ? wait_on(*signals, *conditions, *operands) : trace::HostWaited{});
+  Value value = 0;
+  const std::uint32_t index = wait_for_any(count, signals, conditions, operands, timeout, hint, &value);
+  if (index < count) {
+    note_wait_returned({signal_of(signals[index]), value});
+    if (satisfying != nullptr) {
+      *satisfying = value;
+    }
+  }
+  return index;
+}
+
+template <auto Entry>
+hsa_status_t wait_for_group(hsa_signal_group_t group, const hsa_signal_condition_t* conditions, const Value* operands,
+                            hsa_wait_state_t hint, hsa_signal_t* signal, Value* value) {
+  note_wait_began({});
+  const hsa_status_t status = (runtime.*Entry)(group, conditions, operands, hint, signal, value);
+  note_wait_returned(status == HSA_STATUS_SUCCESS ? trace::SignalSeen{signal_of(*signal), *value}
+                                                  : trace::SignalSeen{});
+  return status;
+}
+
+decltype(hsa_amd_signal_async_handler)* set_handler;
+
+void count_handlers(std::int64_t change) {
+  if (channel::Control* control = shared_control()) {
+    control->handlers += change;
+  }
+}
+
+/// A handler may set any signal, so a barrier is not stuck for good while one is left.
+hsa_status_t set_counted_handler(hsa_signal_t signal, hsa_signal_condition_t condition, Value operand,
+                                 hsa_amd_signal_handler handler, void* argument) {
+  using Handler = std::pair<hsa_amd_signal_handler, void*>;
+  const auto run = [](Value value, void* data) {
+    const auto* own = static_cast<Handler*>(data);
+    const bool again = own->first(value, own->second);
+    if (!again) {
+      delete own;
+      count_handlers(-1);
+    }
+    return again;
+  };
+  auto* own = new Handler{handler, argument};
+  count_handlers(1);
+  const hsa_status_t status = set_handler(signal, condition, operand, handler != nullptr ? +run : nullptr, own);
+  if (status != HSA_STATUS_SUCCESS) {
+    delete own;
+    count_handlers(-1);
+  }
+  return status;
 }
 
 /// Replaces the entries of one read-modify-write operation, in each of its memory orders.
@@ -128,25 +189,36 @@ void note_value_pointer(hsa_signal_t signal, volatile Value**) {
 }
 
 /// Every function that copies has a count of signals, the signals and a completion signal, from argument `First` on.
-template <std::size_t First>
-constexpr auto note_copy = [](auto... arguments) {
-  const std::tuple all{arguments...};
-  const auto* dependencies = reinterpret_cast<const char*>(std::get<First + 1>(all));
-  Outbox{}.send(channel::Kind::copy_submitted, bytes_of(signal_of(std::get<First + 2>(all))),
-                {dependencies, std::get<First>(all) * sizeof(hsa_signal_t)});
-};
+/// It is recorded first, or another thread could be seen to see it complete before it was submitted.
+template <std::size_t First, class... Arguments> void note_copies(hsa_status_t (*&entry)(Arguments...)) {
+  static hsa_status_t (*original)(Arguments...);
+  original = std::exchange(entry, [](Arguments... arguments) {
+    const std::tuple all{arguments...};
+    const auto* dependencies = reinterpret_cast<const char*>(std::get<First + 1>(all));
+    Outbox{}.send(channel::Kind::copy_submitted, bytes_of(signal_of(std::get<First + 2>(all))),
+                  {dependencies, dependencies != nullptr ? std::get<First>(all) * sizeof(hsa_signal_t) : 0});
+    const hsa_status_t status = original(arguments...);
+    if (status != HSA_STATUS_SUCCESS) {
+      Outbox{}.send(channel::Kind::gap, "ROCr refused a copy that had been recorded");
+    }
+    return status;
+  });
+}
 
 void hook_extensions(const ExtensionTable& table) {
   using enum ExtensionTable::Entry;
+  wait_for_any = std::exchange(table.at<decltype(hsa_amd_signal_wait_any)>(signal_wait_any), record_wait_for_any);
+  set_handler =
+      std::exchange(table.at<decltype(hsa_amd_signal_async_handler)>(signal_async_handler), set_counted_handler);
   note_after<note_created>(table.at<decltype(hsa_amd_signal_create)>(signal_create));
   note_after<note_value_pointer>(table.at<decltype(hsa_amd_signal_value_pointer)>(signal_value_pointer));
-  note_after<note_copy<5>>(table.at<decltype(hsa_amd_memory_async_copy)>(async_copy));
-  note_after<note_copy<7>>(table.at<decltype(hsa_amd_memory_async_copy_rect)>(async_copy_rect));
-  note_after<note_copy<3>>(table.at<decltype(hsa_amd_svm_prefetch_async)>(svm_prefetch_async));
+  note_copies<5>(table.at<decltype(hsa_amd_memory_async_copy)>(async_copy));
+  note_copies<7>(table.at<decltype(hsa_amd_memory_async_copy_rect)>(async_copy_rect));
+  note_copies<3>(table.at<decltype(hsa_amd_svm_prefetch_async)>(svm_prefetch_async));
   using CopyOnEngine = hsa_status_t(void*, hsa_agent_t, const void*, hsa_agent_t, std::size_t, std::uint32_t,
                                     const hsa_signal_t*, hsa_signal_t, std::uint32_t, bool);
   if (CopyOnEngine** entry = table.async_copy_on_engine<CopyOnEngine>()) {
-    note_after<note_copy<5>>(*entry);
+    note_copies<5>(*entry);
   }
 }
 
@@ -168,6 +240,8 @@ void hook_signals(CoreApiTable& core, const ExtensionTable& extensions) {
   core.hsa_signal_load_scacquire_fn = load_signal<&T::hsa_signal_load_scacquire_fn>;
   core.hsa_signal_wait_relaxed_fn = wait_for_signal<&T::hsa_signal_wait_relaxed_fn>;
   core.hsa_signal_wait_scacquire_fn = wait_for_signal<&T::hsa_signal_wait_scacquire_fn>;
+  core.hsa_signal_group_wait_any_relaxed_fn = wait_for_group<&T::hsa_signal_group_wait_any_relaxed_fn>;
+  core.hsa_signal_group_wait_any_scacquire_fn = wait_for_group<&T::hsa_signal_group_wait_any_scacquire_fn>;
   note_before<note_add, AQLSIM_EACH_ORDER(add)>(core);
   note_before<note_subtract, AQLSIM_EACH_ORDER(subtract)>(core);
   note_before<note_exchange, AQLSIM_EACH_ORDER(exchange)>(core);

@@ -36,6 +36,12 @@ hsa_status_t on_system_event(const hsa_amd_event_t* event, void*) {
   return HSA_STATUS_ERROR; // not handled, so ROCr goes on as it would have
 }
 
+void note_ended(bool ended) {
+  if (channel::Control* control = shared_control()) {
+    control->ended = ended;
+  }
+}
+
 [[gnu::destructor]] void note_exit() {
   check_queues();
   note_ended(true);

@@ -2,6 +2,11 @@
 //   hsa_client producers N   N barriers from each of four threads into one small ring, each with its own id in it
 //   hsa_client hang          waits, in short spells, for a barrier whose dependency nobody sets
 //   hsa_client pointer       the same, but it has a pointer to the dependency's value, which anybody may set
+//   hsa_client unpublished   rings for a slot that it never fills, and exits
+//   hsa_client ring N        publishes packets 0 and 1, rings with N, and exits
+//   hsa_client poll|any      waits by loads, or by wait_any, for a signal that its one packet takes from 2 to 1
+//   hsa_client handler       exits while a handler is yet to release its barrier
+//   hsa_client interrupted   exits from a timer's handler, most likely in the middle of a recorded call
 //   hsa_client signals       changes a signal in every way
 //   hsa_client direct        one barrier through ROCr's functions, then one without them
 //   hsa_client malformed     a packet of an unknown type
@@ -17,6 +22,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -93,6 +99,44 @@ void hang(hsa_queue_t* queue, bool takes_pointer) {
   wait_for_zero(done);
 }
 
+void ring_for_two(hsa_queue_t* queue, hsa_signal_value_t doorbell) {
+  const PacketId first{hsa_queue_add_write_index_relaxed(queue, 2)};
+  publish_in(queue, first, BarrierAnd{});
+  publish_in(queue, first + PacketCount{1}, BarrierAnd{});
+  hsa_signal_store_screlease(queue->doorbell_signal, doorbell);
+}
+
+void wait_for_second_packet(hsa_queue_t* queue, bool polls) {
+  hsa_signal_t left = new_signal(2);
+  submit_barrier(queue, {}, left);
+  hsa_signal_condition_t condition = HSA_SIGNAL_CONDITION_EQ;
+  hsa_signal_value_t zero = 0;
+  while (polls ? hsa_signal_load_scacquire(left) != 0
+               : hsa_amd_signal_wait_any(1, &left, &condition, &zero, 100'000, HSA_WAIT_STATE_BLOCKED, nullptr) != 0) {
+  }
+}
+
+void leave_handler(hsa_queue_t* queue) {
+  static const hsa_signal_t gate = new_signal(1);
+  const auto release = [](hsa_signal_value_t, void*) {
+    hsa_signal_store_screlease(gate, 0);
+    return false;
+  };
+  hsa_amd_signal_async_handler(new_signal(1), HSA_SIGNAL_CONDITION_EQ, 0, release, nullptr);
+  submit_barrier(queue, {.dep_signal = {Signal{Address{gate.handle}}}});
+  std::_Exit(0);
+}
+
+[[noreturn]] void store_until_interrupted(hsa_queue_t* queue) {
+  submit_barrier(queue, {});
+  const hsa_signal_t signal = new_signal(1);
+  std::signal(SIGALRM, [](int) { std::exit(0); }); // NOLINT(bugprone-signal-handler): unsafe, and common
+  ualarm(2000, 0);
+  for (;;) {
+    hsa_signal_store_relaxed(signal, 1);
+  }
+}
+
 void change_signal(hsa_queue_t* queue) {
   const hsa_signal_t signal = new_signal(10);
   hsa_signal_add_relaxed(signal, 5);
@@ -139,6 +183,18 @@ int main(int argc, char** argv) {
     submit_from_threads(queue, std::stol(words.at(1)));
   } else if (mode == "hang" || mode == "pointer") {
     hang(queue, mode == "pointer");
+  } else if (mode == "unpublished") {
+    submit_barrier(queue, {});
+    hsa_queue_add_write_index_relaxed(queue, 1);
+    submit_barrier(queue, {});
+  } else if (mode == "ring") {
+    ring_for_two(queue, std::stol(words.at(1)));
+  } else if (mode == "poll" || mode == "any") {
+    wait_for_second_packet(queue, mode == "poll");
+  } else if (mode == "handler") {
+    leave_handler(queue);
+  } else if (mode == "interrupted") {
+    store_until_interrupted(queue);
   } else if (mode == "signals") {
     change_signal(queue);
   } else if (mode == "direct") {

@@ -105,6 +105,21 @@ TEST_CASE("a recording of two streams, events and a graph agrees packet by packe
   CHECK(trace::replay(scratch / "run.trace").verdict == Verdict::clean);
 }
 
+TEST_CASE("neither the log nor the recording of HIP on a stalled GPU is clean") {
+  const Scratch scratch;
+  const std::string stalled =
+      "AMD_LOG_LEVEL=4 AQLSIM_EMULATOR_FAULT=stall:20 " + recording_of("hip_streams", "loop 40");
+  // HIP logs the wait just before it begins it.
+  const std::string waits = "tail -n 5 run.log | grep -q 'for -1 ns' && [ $(grep -c ShaderName run.log) -gt 40 ]";
+  REQUIRE(scratch
+              .run(stalled + " 2> run.log & until " + waits +
+                   " || ! kill -0 $!; do sleep 0.05; done; sleep 0.5; kill $!; wait $!")
+              .status == 0);
+  for (const char* file : {"run.log", "run.trace"}) {
+    CHECK(contains(trace::replay(scratch / file).reason, "a hang there would look the same"));
+  }
+}
+
 TEST_CASE("a program killed with SIGKILL replays up to its last launch") {
   const Scratch scratch;
   // More than the channel holds at once.
@@ -151,7 +166,7 @@ TEST_CASE("a hung program can be cancelled, and its recording ends in its wait")
   CHECK(summary.exit.code == SIGTERM);
   CHECK(summary.packets == PacketCount{1});
   CHECK(recorded.all<trace::HostWaited>().size() == 1);
-  CHECK(std::holds_alternative<trace::HostWaited>(recorded.records.back().body));
+  CHECK(!recorded.replayed().chains.at(0).waits.front().packet);
   CHECK(no_child_left());
   CHECK(recorded.replayed().verdict == Verdict::violation);
 }
@@ -162,6 +177,32 @@ TEST_CASE("cancelling also ends a hung process whose launcher passes no signal o
   const RecordOptions options{.emulator = EmulatorOptions{}, .cancel = &recorded.waited};
   // It returns only once every recorded process is gone.
   CHECK(record_program({"sh", "-c", launcher}, recorded, options).packets == PacketCount{1});
+}
+
+TEST_CASE("a hang in a loop of loads, or in wait_any, is recorded as a wait") {
+  for (const char* mode : {"poll", "any"}) {
+    KeptTrace recorded;
+    recorded.record({"hsa_client", mode}, &recorded.waited);
+    CHECK(contains(recorded.replayed().reason, "thread waits"));
+  }
+}
+
+TEST_CASE("a slot that is never filled, and a doorbell that is too low or too high, show in the replay") {
+  const auto replayed = [](std::vector<std::string> words) {
+    KeptTrace recorded;
+    recorded.record(std::move(words));
+    return recorded.replayed();
+  };
+  CHECK(contains(replayed({"hsa_client", "unpublished"}).reason, "packet 1 had no valid header"));
+  CHECK(contains(replayed({"hsa_client", "ring", "0"}).reason, "packet 1 was reserved, and no doorbell"));
+  CHECK(replayed({"hsa_client", "ring", "1"}).verdict == Verdict::clean);
+  CHECK(replayed({"hsa_client", "ring", "2"}).verdict == Verdict::violation);
+}
+
+TEST_CASE("a barrier that a handler may still release is no deadlock") {
+  KeptTrace recorded;
+  recorded.record({"hsa_client", "handler"});
+  CHECK(contains(recorded.replayed().reason, "handler"));
 }
 
 TEST_CASE("a wait for a signal that can be set through a pointer is no deadlock") {
@@ -186,6 +227,12 @@ TEST_CASE("the processes that a program starts are recorded together") {
   CHECK(summary.packets == PacketCount{80});
   CHECK(recorded.all<trace::QueueCreated>().at(1).queue == QueueId{1});
   CHECK(recorded.all<trace::Ended>().size() == 2);
+}
+
+TEST_CASE("a program that exits from a signal handler ends") {
+  for (int run = 0; run < 5; ++run) {
+    CHECK(!KeptTrace{}.record({"hsa_client", "interrupted"}).exit.by_signal);
+  }
 }
 
 TEST_CASE("a forked child exits as it would unrecorded") {

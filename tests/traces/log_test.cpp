@@ -78,6 +78,29 @@ TEST_CASE("the rarer forms of packet line are read") {
   }
 }
 
+TEST_CASE("a level-5 line may leave out a dispatch's dimensions") {
+  const std::string line = replaced(dispatch_line(1), "setup=3", "setup=0");
+  CHECK(replay_bytes(replaced(line, ":4:", ":5:")).verdict == Verdict::clean);
+  CHECK(replay_bytes(line).verdict == Verdict::violation);
+}
+
+TEST_CASE("a kernel's name is never taken for a packet") {
+  CHECK(replay_bytes(log_line("ShaderName : _Z4sendP14DispatchHeader") + dispatch_line(1)).verdict == Verdict::clean);
+}
+
+TEST_CASE("ROCr's lines, which have no level, belong to their process and share a copy's signal") {
+  const auto by_rocr = [](const std::string& line) {
+    return replaced(replaced(line, ":4:rocvirtual.cpp", ":amd_blit_kernel.cpp"), "SWq=", "[***rocr***] SWq=");
+  };
+  const std::string copy = log_line("HSA Copy size=64, wait_event=0x7f00aa001000, completion_signal=0x7f00aa001080") +
+                           by_rocr(barrier_line(2, signal_a)) + by_rocr(dispatch_line(2, signal_b));
+  const ReplayResult result = replay_bytes(dispatch_line(1, signal_a) + copy + barrier_line(1, signal_b));
+  CHECK(result.verdict == Verdict::clean);
+  CHECK(result.queues.at(1).process == ProcessId{50});
+  CHECK(result.external_signals == 0);
+  CHECK(is_deadlock(replay_bytes(barrier_line(1, signal_b, signal_a) + copy)));
+}
+
 TEST_CASE("a log gives the same records however it was saved") {
   const std::string log = varied_log();
   const std::string expected = dump(log);

@@ -53,7 +53,7 @@ TEST_CASE("rocprofv3's JSON gives the same records as its CSV") {
   CHECK(contains(refusal_of(replaced(v3_json, ":300", "300")), "line 4"));
   CHECK(contains(refusal_of(R"({"rocprofiler-sdk-tool":)" + std::string(1000, '[')), "nested"));
   CHECK(contains(refusal_of(R"({"rocprofiler-sdk-tool":")" + std::string(2 * limits::trace_line.value, 'x')), "limit"));
-  CHECK(contains(refusal_of(R"({"rocprofiler-sdk-tool":[]})"), "no packets"));
+  CHECK(contains(refusal_of(R"({"rocprofiler-sdk-tool":[]})"), "--kernel-trace"));
 }
 
 TEST_CASE("the columns of rocprof v1 and v2 are known") {
@@ -66,6 +66,15 @@ TEST_CASE("the columns of rocprof v1 and v2 are known") {
   CHECK(contains(v1, R"("process":70,"thread":"0x47","time_ns":50,"queue":0,"id":0,"kernel":0,"ran":[100,200])"));
   CHECK(contains(v1, R"("grid_size":[4294967295,1,1],"private_segment_size":8,"group_segment_size":16)"));
   CHECK(replaced(v1, "\"time_ns\":50", "\"time_ns\":100") == v2);
+}
+
+TEST_CASE("a grid of zero is invalid, unless it is a product that may have wrapped") {
+  CHECK(replay_bytes("Kernel_Name,Queue_Id,Grid_Size\nfill,1,0\n").verdict == Verdict::clean);
+  CHECK(replay_bytes("Kernel_Name,Queue_Id,Grid_Size_X,Grid_Size_Y\nfill,1,0,1\n").verdict == Verdict::violation);
+}
+
+TEST_CASE("rocprofv3's database is refused with the way to a CSV file") {
+  CHECK(contains(refusal_of("SQLite format 3"), "--output-format csv"));
 }
 
 TEST_CASE("a CSV profile gives the same records however it was saved") {

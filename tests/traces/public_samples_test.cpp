@@ -49,8 +49,9 @@ TEST_CASE("public logs and profiles give the counts of their README" * doctest::
       CHECK(std::array{result.count(kernel_dispatch).value, result.count(barrier_and).value,
                        result.count(barrier_value).value} == counts_in(split(*row, " | ")));
       CHECK(result.gap_count == 0);
-      CHECK(result.verdict ==
-            (result.faults.empty() && result.snapshots.empty() ? Verdict::clean : Verdict::inconclusive));
+      // One excerpt stops in a wait, just as a hung job's log would.
+      const bool doubtful = !result.faults.empty() || !result.snapshots.empty() || bytes.ends_with("for -1 ns\n");
+      CHECK(result.verdict == (doubtful ? Verdict::inconclusive : Verdict::clean));
     }
     ++files;
   }

@@ -46,7 +46,7 @@ TEST_CASE("every kind of record comes back from a recording as it went in") {
     const std::array signals{signal(), signal(), signal()};
     const std::string text(random() % 40, static_cast<char>(random()));
     const std::chrono::nanoseconds time{value()};
-    const std::array<Body, 12> bodies{
+    const std::array<Body, 14> bodies{
         Submitted{packet, second_queue, PacketId{number()}},
         Submitted{packet, first_queue, PacketId{number()}, KernelId{0}, PacketId{number()},
                   Interval{time, std::chrono::nanoseconds{value()}}},
@@ -59,7 +59,9 @@ TEST_CASE("every kind of record comes back from a recording as it went in") {
         Faulted{text},
         Gap{text},
         QueueDestroyed{first_queue},
-        Ended{}};
+        Ended{},
+        QueueSeen{second_queue, PacketId{number()}, PacketId{number()}, PacketId{number()}},
+        HandlersLeft{}};
     for (const Body& body : bodies) {
       forms.accept({{ProcessId{static_cast<std::uint32_t>(random() % 2)}, NativeThreadId{random() % 2}, time}, body});
     }
@@ -93,7 +95,7 @@ TEST_CASE("no changed bit of a recording changes its records unnoticed") {
     CHECK((!refusal_of(damaged).empty() || dump(damaged) == whole));
   }
   CHECK(contains(refusal_of(file + file), "follows the recording's end"));
-  CHECK(contains(refusal_of(std::string{file}.replace(8, 1, "\x02")), "has version 2"));
+  CHECK(contains(refusal_of(std::string{file}.replace(8, 1, "\x03")), "has version 3"));
 }
 
 TEST_CASE("a recording that breaks the rules of a trace is refused") {

@@ -7,8 +7,6 @@
 namespace aqlsim::test {
 namespace {
 
-bool is_deadlock(const ReplayResult& result) { return result.finding && result.finding->kind == FindingKind::deadlock; }
-
 std::string cyclic_log() {
   return barrier_line(1, signal_b) + log_line("ShaderName : produce") + dispatch_line(1, signal_a) +
          barrier_line(2, signal_a) + log_line("ShaderName : consume") + dispatch_line(2, signal_b);
@@ -59,7 +57,7 @@ TEST_CASE("a packet that waits for itself or for one behind it is a deadlock") {
 TEST_CASE("a signal from outside the trace is external") {
   const ReplayResult result = replay_bytes(barrier_line(1, signal_a) + dispatch_line(1, signal_b));
   CHECK(result.verdict == Verdict::clean);
-  CHECK(replay_bytes(dispatch_line(1) + wait_line(signal_b)).verdict == Verdict::clean);
+  CHECK(replay_bytes(dispatch_line(1) + wait_line(signal_b) + log_line("done")).verdict == Verdict::clean);
   CHECK(result.external_signals == 1);
   REQUIRE(result.chains.size() == 1);
   CHECK(result.chains.front().end == ChainEnd::external);
@@ -175,6 +173,14 @@ TEST_CASE("a recording's signal values decide its barriers") {
   CHECK(ends(once, BarrierOr{}) == Verdict::violation);
   CHECK(ends(once, BarrierValue{.signal = signal_a, .value = 1}) == Verdict::clean);
   CHECK(ends(once, BarrierValue{.signal = signal_a, .value = 5}) == Verdict::inconclusive);
+}
+
+TEST_CASE("a completion by another packet does not show that a stalled one has run") {
+  Traced shared;
+  shared.create(signal_a).create(signal_b).submit(first_queue, dispatch(signal_b));
+  shared.submit(second_queue, barrier(signal_a, signal_b));
+  CHECK(is_deadlock(Traced{shared}.add(SignalSeen{signal_b, 0}).add(Ended{}).replayed()));
+  CHECK(shared.add(SignalSeen{signal_b, -1}).add(Ended{}).replayed().verdict == Verdict::clean);
 }
 
 TEST_CASE("a signal that is set again before its barrier is reached is a deadlock") {

@@ -83,6 +83,10 @@ private:
   std::array<std::uint64_t, 2> next_{};
 };
 
+inline bool is_deadlock(const ReplayResult& result) {
+  return result.finding && result.finding->kind == FindingKind::deadlock;
+}
+
 inline ReplayResult replay_bytes(std::string_view bytes) {
   Replay replay;
   parse_trace(bytes, replay);

@@ -26,6 +26,7 @@ enum class Kind : std::uint32_t {
   copy_submitted,  // Signal of completion, then those that it waits for
   host_waited,     // trace::HostWaited
   signal_seen,     // trace::SignalSeen
+  queue_seen,      // trace::QueueSeen
   faulted,         // text
   gap,             // text
 };
@@ -48,16 +49,33 @@ struct Slot {
   QueueId queue;
 };
 
-/// The file's first page. The ring follows it.
+inline constexpr std::size_t most_live_queues = 1024;
+
+/// Kept here so that they outlive a process that is killed.
+struct alignas(64) Indices {
+  /// The write index as the program sees it.
+  std::atomic<std::uint64_t> reserved;
+  PacketId rung_until;
+  QueueId queue;
+  std::atomic<bool> in_use;
+};
+
+/// The start of the file. The ring follows it.
 struct Control {
   /// Bytes so far. Only whole entries count.
   alignas(64) std::atomic<std::uint64_t> written;
   alignas(64) std::atomic<std::uint64_t> collected;
   /// The process has shut ROCr down or begun to exit.
   std::atomic<bool> ended;
+  /// Entries were dropped, because a POSIX signal's handler made them in the middle of another.
+  std::atomic<bool> interrupted;
+  /// Handlers of HSA signals that are registered or running.
+  std::atomic<std::int64_t> handlers;
+  std::array<Indices, most_live_queues> indices;
 };
 
-inline constexpr std::size_t control_size = 4096;
+inline constexpr std::size_t page_size = 4096;
+inline constexpr std::size_t control_size = (sizeof(Control) / page_size + 1) * page_size;
 inline constexpr std::size_t ring_size = std::size_t{4} << 20U;
 inline constexpr std::size_t file_size = control_size + ring_size;
 

@@ -61,7 +61,21 @@ bool RecordedProcess::collect() {
 }
 
 void RecordedProcess::finish(bool exited_by_itself) {
-  if (exited_by_itself || channel_.control().ended) {
+  // As no thread's records, so that they end no wait.
+  record_.origin.thread = {};
+  const channel::Control& control = channel_.control();
+  for (const channel::Indices& indices : control.indices) {
+    if (indices.in_use && indices.queue.value < queues_.size()) {
+      emit(trace::QueueSeen{queue_of(indices.queue), PacketId{indices.reserved}, indices.rung_until});
+    }
+  }
+  if (control.interrupted) {
+    add_gap("a signal handler called ROCr or exit in the middle of a recorded call");
+  }
+  if (control.handlers > 0) {
+    emit(trace::HandlersLeft{});
+  }
+  if (exited_by_itself || control.ended) {
     emit(trace::Ended{});
   }
 }
@@ -83,6 +97,11 @@ void RecordedProcess::translate(channel::Kind kind, std::string_view content) {
   case copy_submitted: return add_copy(content);
   case host_waited: return emit(take_from<trace::HostWaited>(content));
   case signal_seen: return emit(take_from<trace::SignalSeen>(content));
+  case queue_seen: {
+    auto seen = take_from<trace::QueueSeen>(content);
+    seen.queue = queue_of(seen.queue);
+    return emit(seen);
+  }
   case faulted: return emit(trace::Faulted{content});
   case gap: return add_gap(content);
   }

@@ -67,7 +67,7 @@ public:
   const TimedReplayOptions options;
 
 private:
-  using Actor = std::pair<ProcessId, NativeThreadId>;
+  using Actor = trace::Actor;
 
   struct TracedQueue {
     trace::QueueCreated created;
@@ -167,7 +167,7 @@ private:
   }
 
   ThreadId thread_of(const trace::Origin& origin) {
-    const Actor actor{origin.process, origin.thread};
+    const Actor actor = origin.actor();
     if (last_actor_ != actor) {
       last_actor_ = actor;
       last_thread_ = find_thread(actor);

@@ -136,9 +136,8 @@ public:
     if (is_about_calls(line) && !contains(line, "Header")) {
       finish_message();
       saw_log_ = true;
-      if (interpreter_.anyone_waits()) {
-        interpreter_.interpret(parse_message(line, number));
-      }
+      pending_.start(line, number, {});
+      about_calls_ = true;
       return;
     }
     line = plain_text(line, plain_);
@@ -164,13 +163,14 @@ public:
 
   void finish() {
     finish_message();
+    interpreter_.finish();
     if (!saw_log_ && !interpreter_.found_packet()) {
       throw InputError("it is not a recording, an AMD_LOG_LEVEL log or a rocprof kernel trace");
     }
   }
 
 private:
-  /// Most of a log is about API calls and commands, and is skipped after a glance.
+  /// Most of a log is about API calls and commands, and need not be searched for colours, prefixes or packets.
   static bool is_about_calls(std::string_view line) {
     return line.starts_with(":3:hip_") || line.starts_with(":4:command");
   }
@@ -181,6 +181,7 @@ private:
       interpreter_.interpret({.origin = {.line = number}, .kind = MessageKind::fault, .text = trimmed(line)});
     }
     if (pending_.extend(line)) {
+      about_calls_ = false;
       return;
     }
     finish_message();
@@ -202,6 +203,9 @@ private:
     }
     const Message message = pending_.message();
     pending_.clear();
+    if (std::exchange(about_calls_, false) && !interpreter_.needs(message)) {
+      return;
+    }
     try {
       interpreter_.interpret(message);
     } catch (const InputError& error) {
@@ -213,6 +217,8 @@ private:
   PendingMessage pending_;
   std::string plain_;
   bool saw_log_ = false;
+  /// The pending message is one such line, and so holds no packet.
+  bool about_calls_ = false;
 };
 
 } // namespace

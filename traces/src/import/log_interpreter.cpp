@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 namespace aqlsim::trace {
 namespace {
@@ -52,15 +53,15 @@ void LogInterpreter::interpret(Message message) {
   if (const auto restarts = restarts_.find(origin.process); restarts != restarts_.end()) {
     origin.process.value += restarts->second << restart_shift;
   }
-  if (anyone_waits()) {
+  if (!waits_.empty()) {
     end_wait(message);
   }
   Cursor details{message.details};
   switch (message.kind) {
   case MessageKind::kernel_name: {
     const std::string_view name = trimmed(message.details.substr(0, message.details.find(", device id")));
-    bounded_entry(next_kernels_, {origin.process, origin.thread}) = kernels_.id_of(name, origin, *sink_);
-    break;
+    bounded_entry(next_kernels_, origin.actor()) = {kernels_.id_of(name, origin, *sink_), origin};
+    return; // a name may read like a packet's label
   }
   case MessageKind::queue_created: {
     details.find("HWq=");
@@ -82,11 +83,13 @@ void LogInterpreter::interpret(Message message) {
   case MessageKind::wait:
   case MessageKind::active_wait: begin_wait(message); break;
   case MessageKind::fault:
+    calls_.end_all(origin.actor());
     analysing_hang_ = analysing_hang_ || contains(message.text, "GPU HANG ANALYSIS");
     sink_->accept({origin, Faulted{message.text.substr(0, longest_fault)}});
     break;
   case MessageKind::runtime_started:
   case MessageKind::other: break;
+  default: follow_calls(message);
   }
   if (const std::size_t header = find_packet(message.text); header != std::string_view::npos) {
     packets(message, header);
@@ -96,11 +99,68 @@ void LogInterpreter::interpret(Message message) {
   }
 }
 
+void LogInterpreter::finish() {
+  const auto report_wait = [this](const Origin& origin, Signal signal) {
+    // Without thread ids, a wait that is open may be another thread's.
+    if (waits_.emplace(origin.actor(), signal).second || (origin.thread.value == 0 && !signal.null())) {
+      sink_->accept({origin, HostWaited{signal, less_than(1)}});
+    }
+  };
+  std::set<ProcessId> launching;
+  for (const auto& [actor, kernel] : next_kernels_) {
+    launching.insert(actor.first);
+  }
+  for (const auto& [key, queue] : queues_) {
+    const bool full = queue.slots.value != 0 && queue.numbered &&
+                      queue.next + PacketCount{1} >= queue.read_index + PacketCount{queue.slots.value};
+    if (full && launching.contains(key.first)) {
+      sink_->accept({{}, QueueSeen{queue.id, queue.next + PacketCount{1}, queue.next}});
+    }
+  }
+  for (const BlockingCalls::Call& call : calls_.unfinished()) {
+    report_wait(call.origin, call.signal);
+  }
+  for (const auto& [actor, origin] : pollers_) {
+    report_wait(origin, {});
+  }
+  for (const auto& [actor, kernel] : next_kernels_) {
+    if (const Origin& origin = kernel.second; origin.time.count() != 0) { // a fault dump's names have no prefix
+      report_wait(origin, {});
+    }
+  }
+}
+
+void LogInterpreter::follow_calls(const Message& message) {
+  using enum MessageKind;
+  using Call = BlockingCalls::Kind;
+  const Origin& origin = message.origin;
+  const MessageKind kind = message.kind;
+  if (kind == call_began || kind == call_ended || kind == not_ready || kind == ready || kind == other_call) {
+    next_kernels_.erase(origin.actor()); // it went into a graph
+    if (origin.thread.value != 0) {
+      calls_.end_all(origin.actor());
+    }
+  }
+  if (kind == ready || kind == call_ended) {
+    pollers_.erase(origin.actor());
+  }
+  switch (kind) {
+  case call_began: return calls_.begin(Call::api, origin);
+  case call_ended: return calls_.end(Call::api, origin.actor());
+  case not_ready: bounded_entry(pollers_, origin.actor()) = origin; return;
+  case finish_began: return calls_.begin(Call::finish, origin);
+  case finish_ended: return calls_.end(Call::finish, origin.actor());
+  case event_wait_began: return calls_.begin(Call::event, origin);
+  case event_wait_ended: return calls_.end(Call::event, origin.actor());
+  default: return;
+  }
+}
+
 void LogInterpreter::packets(const Message& message, std::size_t header) {
   found_packet_ = true;
   const Origin& origin = message.origin;
   for (std::string_view text = message.text; header != text.npos; header = find_packet(text)) {
-    const std::optional<PacketLine> line = parser_.parse(text, header);
+    std::optional<PacketLine> line = parser_.parse(text, header);
     if (!line) {
       gap(origin, "a packet line is cut short, garbled or of an unknown form");
     } else if (text.starts_with("VGPU=") || (analysing_hang_ && origin.time.count() == 0)) {
@@ -113,15 +173,23 @@ void LogInterpreter::packets(const Message& message, std::size_t header) {
           queue_at(origin, line->queue).next == PacketId{}) {
         gap(origin, "this version of HIP does not say which queue a barrier-value packet is in");
       }
-      submit(origin, *line);
+      // The versions that print packets only at level 5 do so before they fill in a dispatch's dimensions.
+      if (message.level != 4 && kind_of(line->packet) == PacketKind::kernel_dispatch) {
+        auto dispatch = line->packet.as<KernelDispatch>();
+        dispatch.setup = dispatch.setup != 0 ? dispatch.setup : 3;
+        line->packet = dispatch;
+      }
+      submit(message, *line);
     }
     text.remove_prefix(header + 1);
   }
 }
 
-void LogInterpreter::submit(const Origin& origin, const PacketLine& line) {
+void LogInterpreter::submit(const Message& message, const PacketLine& line) {
+  const Origin& origin = message.origin;
   // Threads that share a queue may print out of turn. An index further back is a slot number, from a graph's batch.
   constexpr std::uint64_t out_of_turn = 32;
+  pollers_.erase(origin.actor());
   LoggedQueue& queue = queue_at(origin, line.queue);
   Submitted submitted{line.packet, queue.id, queue.next};
   if (line.write_index) {
@@ -134,7 +202,7 @@ void LogInterpreter::submit(const Origin& origin, const PacketLine& line) {
   }
   // Without a printed id, ids are only counted, and cannot be compared with a read index.
   if (line.read_index && queue.numbered) {
-    submitted.read_index = widened(*line.read_index, submitted.id);
+    submitted.read_index = queue.read_index = widened(*line.read_index, submitted.id);
   }
   queue.next = std::max(queue.next, submitted.id + PacketCount{1});
   if (runs_kernel(kind_of(line.packet))) {
@@ -143,7 +211,9 @@ void LogInterpreter::submit(const Origin& origin, const PacketLine& line) {
   if (!line.body_shown) {
     gap(origin, "this version of HIP does not print a barrier-value packet's signals");
   }
-  arm(origin, line.packet.completion_signal());
+  // ROCr's own packets carry out a copy that HIP has logged too, so both count towards its signal.
+  arm(origin, line.packet.completion_signal(),
+      message.text.starts_with("[***rocr***]") ? SignalChange::added : SignalChange::stored);
   sink_->accept({origin, submitted});
   sink_->accept({origin, Doorbell{queue.id, submitted.id}});
 }
@@ -152,7 +222,7 @@ void LogInterpreter::copy(const Message& message) {
   const Signal completion = signal_after(message.details, "completion_signal=");
   const Signal dependency = signal_after(message.details, "wait_event=");
   if (!completion.null()) {
-    arm(message.origin, completion);
+    arm(message.origin, completion, SignalChange::stored);
     // A rectangle is copied in rows that share a signal, and each waits for the one before.
     const bool waits = !dependency.null() && dependency != completion;
     sink_->accept({message.origin, CopySubmitted{{&dependency, waits ? 1U : 0U}, completion}});
@@ -163,6 +233,7 @@ void LogInterpreter::begin_wait(const Message& message) {
   const Origin& origin = message.origin;
   Cursor details{message.details};
   const Signal signal{Address{details.hex().value_or(0)}};
+  calls_.note_use(origin.actor(), signal);
   if (signal.null() || (message.kind == MessageKind::active_wait && !details.take(") for -1"))) {
     return;
   }
@@ -172,7 +243,7 @@ void LogInterpreter::begin_wait(const Message& message) {
     return wait != waits_.end() && wait->second == signal;
   };
   if (!same(origin.thread) && !(origin.thread.value == 0 && same(last_waiter_))) {
-    bounded_entry(waits_, {origin.process, origin.thread}) = signal;
+    bounded_entry(waits_, origin.actor()) = signal;
     last_waiter_ = origin.thread;
     sink_->accept({origin, HostWaited{signal, less_than(1)}});
   }
@@ -180,7 +251,7 @@ void LogInterpreter::begin_wait(const Message& message) {
 
 void LogInterpreter::end_wait(const Message& message) {
   const Origin& origin = message.origin;
-  const auto wait = waits_.find({origin.process, origin.thread});
+  const auto wait = waits_.find(origin.actor());
   if (wait == waits_.end()) {
     return;
   }
@@ -189,7 +260,7 @@ void LogInterpreter::end_wait(const Message& message) {
   // A line without a thread id may be another thread's, so only the end of a synchronising call counts.
   const bool over = origin.thread.value != 0 || contains(message.text, "Synchronize: Returned hipSuccess") ||
                     contains(message.text, "hipMemcpy: Returned hipSuccess") ||
-                    message.text.starts_with("All commands finished");
+                    message.kind == MessageKind::finish_ended;
   if (message.kind == MessageKind::fault) {
     waits_.erase(wait);
   } else if (over && !same_wait) {
@@ -206,7 +277,7 @@ LogInterpreter::LoggedQueue& LogInterpreter::create_queue(const Origin& origin, 
   const QueueId id{queue_count_++};
   sink_->accept(
       {origin, QueueCreated{.queue = id, .slots = slots, .address = address, .already_running = already_running}});
-  return queues_[{origin.process, address}] = {.id = id};
+  return queues_[{origin.process, address}] = {.id = id, .slots = slots};
 }
 
 LogInterpreter::LoggedQueue& LogInterpreter::queue_at(const Origin& origin, Address address) {
@@ -215,21 +286,22 @@ LogInterpreter::LoggedQueue& LogInterpreter::queue_at(const Origin& origin, Addr
 }
 
 std::optional<KernelId> LogInterpreter::take_kernel(const Origin& origin) {
-  auto named = next_kernels_.find({origin.process, origin.thread});
+  auto named = next_kernels_.find(origin.actor());
   if (named == next_kernels_.end()) { // ROCm 4.5 names the thread on the packet's line only
     named = next_kernels_.find({origin.process, NativeThreadId{}});
   }
   if (named == next_kernels_.end()) {
     return std::nullopt;
   }
-  const KernelId kernel = named->second;
+  const KernelId kernel = named->second.first;
   next_kernels_.erase(named);
   return kernel;
 }
 
-void LogInterpreter::arm(const Origin& origin, Signal completion) {
+void LogInterpreter::arm(const Origin& origin, Signal completion, SignalChange change) {
   if (!completion.null()) {
-    sink_->accept({origin, SignalChanged{completion, SignalChange::stored, 1}});
+    calls_.note_use(origin.actor(), completion);
+    sink_->accept({origin, SignalChanged{completion, change, 1}});
   }
 }
 

@@ -7,21 +7,26 @@
 namespace aqlsim::trace {
 namespace {
 
-/// Moves past ":4:file.cpp :" if a line number follows.
+constexpr bool starts_with_level(std::string_view text) {
+  return text.size() > 3 && text[0] == ':' && is_digit(text[1]) && text[2] == ':';
+}
+
+/// Moves past ":4:file.cpp :", or past the ":amd_file.cpp :" of ROCr, which prints no level.
 bool take_place(Cursor& cursor) {
   const std::string_view text = cursor.rest();
-  if (text.size() < 4 || text[0] != ':' || !is_digit(text[1]) || text[2] != ':') {
+  const std::size_t start = starts_with_level(text) ? 3 : text.starts_with(":amd_") ? 1 : 0;
+  if (start == 0) {
     return false;
   }
   constexpr std::size_t longest_path = 512;
-  const std::string_view rest = text.substr(3, longest_path);
+  const std::string_view rest = text.substr(start, longest_path);
   const std::size_t end = rest.find(':');
   const std::string_view file = rest.substr(0, std::min(end, rest.find(' ')));
   if (end == rest.npos ||
       !(file.ends_with(".cpp") || file.ends_with(".hpp") || file.ends_with(".h") || file.ends_with(".cc"))) {
     return false;
   }
-  cursor = Cursor{text.substr(3 + end + 1)};
+  cursor = Cursor{text.substr(start + end + 1)};
   return true;
 }
 
@@ -47,8 +52,38 @@ void take_actor(Cursor& cursor, Origin& origin) {
   }
 }
 
+bool may_block(std::string_view call) {
+  return contains(call, "Synchronize") || (call.starts_with("hipMemcpy") && !contains(call, "Async")) ||
+         call == "hipFree" || call == "hipHostFree" || call == "hipStreamDestroy";
+}
+
+/// "hipFree ( 0x7f00 )" or "hipFree: Returned hipSuccess".
+MessageKind kind_of_call(Cursor cursor) {
+  using enum MessageKind;
+  const std::string_view call = cursor.take_while([](char letter) { return is_word_letter(letter); });
+  const bool begins = cursor.take('(');
+  if (!begins && !cursor.take(": Returned")) {
+    return other;
+  }
+  if (!begins && cursor.take("hipError")) {
+    if (cursor.take("NotReady")) {
+      return not_ready;
+    }
+    if (cursor.take("LaunchFailure") || cursor.take("IllegalAddress") || cursor.take("LaunchTimeOut") ||
+        cursor.take("Assert")) {
+      return fault;
+    }
+  } else if (!begins && (call.starts_with("hipStreamQuery") || call == "hipEventQuery")) {
+    return ready;
+  }
+  return !may_block(call) ? other_call : begins ? call_began : call_ended;
+}
+
 MessageKind take_kind(Cursor& cursor) {
   using enum MessageKind;
+  if (cursor.rest().starts_with("hip")) {
+    return kind_of_call(cursor);
+  }
   static constexpr auto openings = std::to_array<std::pair<std::string_view, MessageKind>>({
       {"ShaderName :", kernel_name},
       {"Graph ShaderName :", kernel_name},
@@ -73,6 +108,12 @@ MessageKind take_kind(Cursor& cursor) {
       {"Device::callbackQueue", fault},
       {"Failed signal [", fault},
       {"Failed blocking queue wait", fault},
+      {"Marker queued to 0x", finish_began},
+      {"All commands finished", finish_ended},
+      {"waiting for event", event_wait_began},
+      {"Waiting for event", event_wait_began},
+      {"event 0x", event_wait_ended},
+      {"Event 0x", event_wait_ended},
   });
   // Most messages are of no interest, and their first letter shows it.
   static constexpr auto initials = [] {
@@ -101,10 +142,13 @@ MessageKind take_kind(Cursor& cursor) {
   constexpr std::size_t before_file = std::string_view{":4"}.size();
   for (std::size_t dot = text.find('.'); dot != text.npos; dot = text.find('.', text.find(':', dot))) {
     const std::size_t colon = text.rfind(':', dot);
-    if (colon != text.npos && colon >= before_file) {
-      if (Cursor cursor{text.substr(colon - before_file)}; take_place(cursor)) {
-        return colon - before_file;
-      }
+    if (colon == text.npos) {
+      continue;
+    }
+    const bool has_level = colon >= before_file && starts_with_level(text.substr(colon - before_file));
+    const std::size_t start = has_level ? colon - before_file : colon;
+    if (Cursor cursor{text.substr(start)}; take_place(cursor)) {
+      return start;
     }
   }
   return text.npos;
@@ -112,6 +156,7 @@ MessageKind take_kind(Cursor& cursor) {
 
 [[gnu::flatten]] Message parse_message(std::string_view text, LineNumber line) {
   Message message{.origin = {.line = line}};
+  message.level = starts_with_level(text) ? static_cast<std::uint8_t>(text[1] - '0') : 0;
   Cursor cursor{text};
   if (take_place(cursor) && cursor.decimal() && cursor.take(':')) {
     const std::uint64_t microseconds = cursor.decimal().value_or(0);
@@ -120,7 +165,10 @@ MessageKind take_kind(Cursor& cursor) {
     cursor.take("us:");
   }
   take_actor(cursor, message.origin);
-  cursor.skip_blanks();
+  // HIP colours the start of each call. Pasting spells the escape out, or drops it.
+  if (cursor.take("\x1B[32m") || cursor.take("^[[32m") || cursor.take("[32m")) {
+    cursor.skip_blanks();
+  }
   message.text = cursor.rest();
   message.kind = take_kind(cursor);
   message.details = cursor.rest();
@@ -128,9 +176,10 @@ MessageKind take_kind(Cursor& cursor) {
 }
 
 bool reports_fault(std::string_view text) {
-  return std::ranges::any_of(
-      name_list("Memory access fault by GPU", "HW Exception by GPU", "HSA_STATUS_ERROR_", "VGPU(0x"),
-      [text](std::string_view words) { return contains(text, words); });
+  return std::ranges::any_of(name_list("Memory access fault by GPU", "HW Exception by GPU",
+                                       "Memory critical error by agent", "inactivated due to async error",
+                                       "HSA_STATUS_ERROR_", "VGPU(0x"),
+                             [text](std::string_view words) { return contains(text, words); });
 }
 
 } // namespace aqlsim::trace

@@ -250,6 +250,10 @@ private:
       }
       counter = counter || column == Column::counter;
     }
+    // Where a grid is one number, that is a 32-bit product of its sizes.
+    if (row.grid[0] == 0 && !header_.has(Column::grid_y)) {
+      row.grid[0] = UINT32_MAX;
+    }
     // A table of counters has a row for each counter of a dispatch.
     if (std::exchange(last_dispatch_, row.dispatch) != row.dispatch || !counter) {
       rows_.add(row);

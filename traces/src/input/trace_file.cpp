@@ -24,6 +24,9 @@ void read_unpacked(Input& input, Sink& sink) {
     read_recording(input, sink);
   } else if (starts_like_witness(head)) {
     throw InputError("it is a witness, which is read only from a plain file: not compressed, and not from a pipe");
+  } else if (head.starts_with("SQLite format 3")) {
+    throw InputError("it is a database; run rocprofv3 with --kernel-trace --output-format csv, or convert it with "
+                     "rocpd2csv");
   } else if (starts_like_profile_json(head)) {
     read_profile_json(input, sink);
   } else if (starts_like_profile_csv(head)) {

@@ -11,7 +11,8 @@ namespace aqlsim::trace {
 /// In the order of Body's alternatives.
 inline constexpr auto record_names =
     name_list("started", "queue-created", "queue-destroyed", "kernel-named", "submitted", "doorbell", "snapshot",
-              "signal-changed", "copy-submitted", "host-waited", "signal-seen", "faulted", "gap", "ended");
+              "signal-changed", "copy-submitted", "host-waited", "signal-seen", "faulted", "gap", "ended", "queue-seen",
+              "handlers-left");
 static_assert(record_names.size() == std::variant_size_v<Body>);
 
 template <class Actual, class Wanted> inline constexpr bool is_a = std::is_same_v<std::remove_const_t<Actual>, Wanted>;
@@ -67,8 +68,13 @@ template <class Field, class Part> [[gnu::always_inline]] inline void visit_fiel
     field("message", of.message);
   } else if constexpr (is_a<Part, Gap>) {
     field("reason", of.reason);
+  } else if constexpr (is_a<Part, QueueSeen>) {
+    field("queue", of.queue);
+    field("write_index", of.write_index);
+    field("rung_until", of.rung_until);
+    field("read_index", of.read_index);
   } else {
-    static_assert(is_a<Part, Ended>);
+    static_assert(is_a<Part, Ended> || is_a<Part, HandlersLeft>);
   }
 }
 

@@ -152,8 +152,9 @@ public:
       throw InputError("the recording is cut off in its header");
     }
     if (const auto version = copy_of<std::uint32_t>(start->substr(recording_magic.size()));
-        version != recording_version) {
-      throw InputError(fmt::format("the recording has version {}; this aqlsim reads {}", version, recording_version));
+        version == 0 || version > recording_version) {
+      throw InputError(
+          fmt::format("the recording has version {}; this aqlsim reads 1 to {}", version, recording_version));
     }
     for (std::uint32_t number = 0;; ++number) {
       block_start_ = offset_;

@@ -25,7 +25,8 @@ public:
 
   /// Follows waits until the chain ends. Empty if it only repeats what an earlier chain explains.
   std::optional<Chain> from(const ThreadWait& thread) {
-    return follow({.origin = thread.origin, .signal = thread.waited.signal, .condition = thread.waited.condition});
+    Wait wait{.origin = thread.origin, .signal = thread.waited.signal, .condition = thread.waited.condition};
+    return wait.signal.null() ? Chain{{std::move(wait)}, ChainEnd::external} : follow(std::move(wait));
   }
   std::optional<Chain> from(LaneIndex lane) {
     if (schedule_->lanes()[lane.value].held.empty() || visited_by_[lane.value] != 0) {
@@ -171,6 +172,17 @@ std::vector<Chain> chains_of(const Schedule& schedule, std::span<const ThreadWai
     keep(finder.from(lane));
   }
   return chains;
+}
+
+std::optional<Chain> first_chain_of(const Schedule& schedule, std::span<const ThreadWait> threads,
+                                    std::span<const std::string> kernels) {
+  ChainFinder finder{schedule, kernels};
+  for (const ThreadWait& thread : threads) {
+    if (std::optional<Chain> chain = finder.from(thread)) {
+      return chain;
+    }
+  }
+  return std::nullopt;
 }
 
 } // namespace aqlsim::trace

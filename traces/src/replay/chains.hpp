@@ -1,18 +1,17 @@
 // Explains what is waiting at the end of a trace.
 #pragma once
 
-#include "replay/schedule.hpp"
+#include "replay/hosts.hpp"
 
 namespace aqlsim::trace {
-
-struct ThreadWait {
-  Origin origin;
-  HostWaited waited;
-};
 
 /// A chain for each thread, and for each blocked lane that no other chain explains; worst first.
 std::vector<Chain> chains_of(const Schedule& schedule, std::span<const ThreadWait> threads,
                              std::span<const std::string> kernels);
+
+/// The first of the threads' chains, however many worse ones there are.
+std::optional<Chain> first_chain_of(const Schedule& schedule, std::span<const ThreadWait> threads,
+                                    std::span<const std::string> kernels);
 
 std::string to_string(NativeThreadId thread);
 /// "queue 1 packet 7 (saxpy)".

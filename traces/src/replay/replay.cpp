@@ -6,8 +6,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
-#include <set>
 
 namespace aqlsim::trace {
 
@@ -22,11 +20,11 @@ public:
     // Catching up first lets observers see a setter before the wait that it ended.
     const bool waits = std::holds_alternative<HostWaited>(record.body);
     if (waits) {
-      end_wait(record.origin);
+      hosts_.end_wait(record);
     }
     std::visit([&](const auto& body) { on(record.origin, body); }, record.body);
-    if (!waits && !waiting_.empty()) {
-      end_wait(record.origin);
+    if (!waits) {
+      hosts_.end_wait(record);
     }
     schedule_.bound_signals();
   }
@@ -36,14 +34,11 @@ public:
       throw InputError(
           result_.source == Source::hip_log
               ? "the log holds no packets; HIP prints them with AMD_LOG_LEVEL=4, or 5 in later 7.x releases"
-              : "the trace holds no packets");
+          : result_.source == Source::profile ? "the profile holds no dispatches; run the profiler with --kernel-trace"
+                                              : "the trace holds no packets");
     }
-    std::vector<ThreadWait> threads;
-    for (const auto& [actor, wait] : waiting_) {
-      if (!ended_.contains(actor.first)) {
-        threads.push_back(wait);
-      }
-    }
+    const std::vector<ThreadWait> threads = hosts_.open_waits();
+    const std::optional<Chain> waiting = first_chain_of(schedule_, threads, kernels_);
     result_.chains = chains_of(schedule_, threads, kernels_);
     schedule_.release_external();
     // A stall that one of these would end is in doubt.
@@ -65,19 +60,23 @@ public:
       }
     }
     result_.external_signals = schedule_.external_signals();
-    judge(doubt);
+    judge(doubt, waiting);
     return std::move(result_);
   }
 
 private:
-  using Actor = std::pair<ProcessId, NativeThreadId>;
+  struct Progress {
+    std::optional<PacketId> next_id;
+    QueueSeen last_seen;
+  };
+
   static constexpr std::size_t most_remarks = 8;
 
   void on(const Origin&, const Started& started) { schedule_.set_source(result_.source = started.source); }
   void on(const Origin& origin, const QueueCreated& created) {
     schedule_.add_queue(origin.process, created);
     result_.queues.push_back({origin.process, created});
-    next_ids_.emplace_back();
+    progress_.emplace_back();
   }
   void on(const Origin&, const KernelNamed& named) {
     kernels_.emplace_back(named.name.substr(0, limits::reported_name));
@@ -89,7 +88,7 @@ private:
     if (!result_.finding) {
       validate(origin, submitted, kind);
     }
-    note_active(origin);
+    hosts_.note_active(origin);
     schedule_.submit(origin, submitted);
   }
   void on(const Origin& origin, const Snapshot& snapshot) {
@@ -102,37 +101,50 @@ private:
   }
   void on(const Origin& origin, const SignalChanged& changed) {
     if (changed.change == SignalChange::stored || changed.change == SignalChange::added) {
-      note_active(origin);
+      hosts_.note_active(origin);
+    }
+    if (changed.change == SignalChange::stored || changed.change == SignalChange::created) {
+      hosts_.note_value(origin.process, changed.signal, std::nullopt);
     }
     schedule_.change(origin.process, changed);
   }
   void on(const Origin& origin, const CopySubmitted& copy) {
     ++result_.copies;
+    hosts_.note_active(origin);
     schedule_.submit(origin, copy);
   }
-  void on(const Origin& origin, const HostWaited& waited) {
-    waiting_[{origin.process, origin.thread}] = {origin, waited};
-    require_few(waiting_.size());
+  void on(const Origin& origin, const HostWaited& waited) { hosts_.begin_wait(origin, waited); }
+  void on(const Origin& origin, const SignalSeen& seen) {
+    hosts_.note_value(origin.process, seen.signal, seen.value);
+    if (!seen.signal.null()) {
+      schedule_.see(origin.process, seen);
+    }
   }
-  void on(const Origin& origin, const SignalSeen& seen) { schedule_.see(origin.process, seen); }
+  void on(const Origin&, const QueueSeen& seen) {
+    Progress& progress = progress_.at(seen.queue.value);
+    progress.last_seen = seen;
+    if (seen.read_index && progress.next_id) {
+      schedule_.see_read_index(seen.queue, *seen.read_index, *progress.next_id);
+    }
+    if (seen.rung_until > seen.write_index && !result_.finding) {
+      result_.finding =
+          Finding{.kind = FindingKind::doorbell_past_write_index,
+                  .summary = fmt::format(
+                      "queue {} was rung with {} while its write index was {}; a doorbell names the last packet",
+                      seen.queue.value, seen.rung_until.value - 1, seen.write_index.value),
+                  .rule = Rule::doorbell_protocol};
+    }
+  }
   void on(const Origin& origin, const Faulted& faulted) { remark(result_.faults, origin, faulted.message); }
   void on(const Origin& origin, const Gap& gap) {
     ++result_.gap_count;
     remark(result_.gaps, origin, gap.reason);
   }
-  void on(const Origin& origin, const Ended&) {
-    ended_.insert(origin.process);
-    require_few(ended_.size());
-  }
+  void on(const Origin& origin, const Ended&) { hosts_.note_ended(origin.process); }
+  void on(const Origin& origin, const HandlersLeft&) { hosts_.note_handlers(origin.process); }
   void on(const Origin&, const QueueDestroyed&) {}
   void on(const Origin&, const Doorbell&) {}
 
-  static void require_few(std::size_t threads) {
-    if (threads > limits::trace_threads) {
-      throw InputError(
-          fmt::format("a trace may have {} processes, and as many waiting threads", limits::trace_threads));
-    }
-  }
   static void remark(std::vector<Remark>& remarks, const Origin& origin, std::string_view text) {
     if (remarks.size() < most_remarks) {
       remarks.push_back({std::string{text}, origin.line});
@@ -144,10 +156,11 @@ private:
 
   void count_ids(const Submitted& submitted) {
     QueueSummary& queue = result_.queues.at(submitted.queue.value);
-    std::optional<PacketId>& next = next_ids_[submitted.queue.value];
+    std::optional<PacketId>& next = progress_[submitted.queue.value].next_id;
     if (next && submitted.id < *next) { // printed out of turn
       queue.unseen.value -= queue.unseen.value != 0 ? 1 : 0;
-    } else if (next || submitted.read_index) { // until a read index comes, a log's ids are only a count
+    } else if (next || submitted.read_index ||
+               schedule_.recorded()) { // until a read index comes, a log's ids are only a count
       queue.unseen.value += submitted.id.value - next.value_or(submitted.id).value;
       next = submitted.id + PacketCount{1};
     }
@@ -169,26 +182,6 @@ private:
                 .rule = Rule::valid_packet};
   }
 
-  void note_active(const Origin& origin) {
-    if (const Actor actor{origin.process, origin.thread};
-        actor != last_active_ && active_.size() < limits::trace_threads) {
-      active_.insert(*(last_active_ = actor));
-    }
-  }
-
-  void end_wait(const Origin& origin) {
-    const auto wait = waiting_.find({origin.process, origin.thread});
-    if (wait == waiting_.end()) {
-      return;
-    }
-    const Signal signal = wait->second.waited.signal;
-    const SignalState* state = schedule_.find(origin.process, signal);
-    for (Observer* observer : observers_) {
-      observer->waited(wait->second.origin, origin.time, signal, state != nullptr ? state->completed : Serial{});
-    }
-    waiting_.erase(wait);
-  }
-
   [[nodiscard]] bool is_stalled() const {
     return std::ranges::any_of(schedule_.lanes(), [](const Lane& lane) { return !lane.held.empty(); });
   }
@@ -202,21 +195,6 @@ private:
     return stalled;
   }
 
-  /// Whether a thread that has submitted or set something could still do so.
-  [[nodiscard]] bool host_may_act(ProcessId process) const {
-    const auto is_free = [this](const Actor& actor) {
-      const auto wait = waiting_.find(actor);
-      if (wait == waiting_.end()) {
-        return true;
-      }
-      const SignalState* state = schedule_.find(actor.first, wait->second.waited.signal);
-      return state == nullptr || !state->value ||
-             wait->second.waited.condition.holds(static_cast<std::uint64_t>(*state->value));
-    };
-    return !ended_.contains(process) &&
-           std::ranges::any_of(active_, [&](const Actor& actor) { return actor.first == process && is_free(actor); });
-  }
-
   /// Empty if the chain is a deadlock for certain.
   [[nodiscard]] std::string doubt_about(const Chain& chain) const {
     const Wait& last = chain.waits.back();
@@ -227,27 +205,55 @@ private:
         result_.gap_count != 0) {
       return "a queue is stalled on a signal that something outside the trace may still set";
     }
-    return host_may_act(last.origin.process) ? "a queue is stalled on a signal that a running thread may still set"
-                                             : "";
+    return hosts_.may_act(last.origin.process)
+               ? "a queue is stalled on a signal that a running thread or a handler may still set"
+               : "";
   }
 
-  [[nodiscard]] bool thread_waits_for_nothing() const {
-    return std::ranges::any_of(result_.chains, [this](const Chain& chain) {
-      const Origin& origin = chain.waits.front().origin;
-      return chain.end == ChainEnd::unset && active_.contains({origin.process, origin.thread}) &&
-             !host_may_act(origin.process);
-    });
+  /// Empty if every slot that was reserved has had its packet submitted.
+  [[nodiscard]] std::string unsubmitted_packet() const {
+    for (QueueId queue; queue.value < progress_.size(); ++queue.value) {
+      const auto& [submitted, seen] = progress_[queue.value];
+      const QueueCreated& created = result_.queues[queue.value].created;
+      const PacketId next = submitted.value_or(created.already_running ? seen.write_index : PacketId{});
+      if (next >= seen.write_index) {
+        continue;
+      }
+      const PacketId read_index = schedule_.lane_of(queue).read_index;
+      const std::string what = fmt::format("queue {} packet {}", queue.value, next.value);
+      // HIP leaves one slot unused.
+      if (next + PacketCount{1} >= read_index + PacketCount{created.slots.value}) {
+        return fmt::format("{} has no free slot: the read index was last seen at packet {}", what, read_index.value);
+      }
+      return seen.rung_until > next
+                 ? fmt::format("{} had no valid header at any doorbell, and the doorbell was rung up to packet {}",
+                               what, seen.rung_until.value - 1)
+                 : fmt::format("{} was reserved, and no doorbell reached it", what);
+    }
+    return "";
   }
 
-  static bool waits_for_packet(const Chain& chain) { return !chain.waits.front().packet && chain.waits.front().setter; }
+  static std::string open_wait(const Chain& chain) {
+    const Wait& wait = chain.waits.front();
+    if (!wait.setter && chain.end == ChainEnd::unset) {
+      return "a thread waits for a signal that no packet is left to set; only a kernel or another thread could";
+    }
+    return fmt::format("the trace ends while a thread waits for {}; a hang there would look the same",
+                       wait.setter ? to_string(*wait.setter) : "something that it does not show");
+  }
 
-  void judge(std::string_view doubted_stall) {
+  void judge(std::string_view doubted_stall, const std::optional<Chain>& waiting) {
     std::string& reason = result_.reason;
+    const std::string unsubmitted = unsubmitted_packet();
     if (!doubted_stall.empty()) {
       reason = doubted_stall;
     } else if (is_stalled()) {
       const Chain& worst = result_.chains.front();
       reason = doubt_about(worst);
+      // What was never submitted might have set the signal, but could not have broken a cycle.
+      if (worst.end != ChainEnd::cycle && !unsubmitted.empty()) {
+        reason = unsubmitted;
+      }
       if (reason.empty() && !result_.finding) {
         result_.finding =
             Finding{.kind = FindingKind::deadlock,
@@ -262,16 +268,15 @@ private:
       const Remark& gap = result_.gaps.front();
       reason =
           gap.line.value != 0 ? fmt::format("line {}: {}", gap.line.value, gap.text) : "part is missing: " + gap.text;
+    } else if (!unsubmitted.empty()) {
+      reason = unsubmitted;
     } else if (schedule_.overflowed()) {
       reason = fmt::format("more than {} packets were held behind barriers at one time", limits::held_packets);
     } else if (schedule_.missed_signal()) {
       reason = fmt::format("more than {} signals existed at one time, and a packet may wait for one that was forgotten",
                            limits::live_signals);
-    } else if (thread_waits_for_nothing()) {
-      reason = "a thread waits for a signal that no packet sets; only a kernel or another thread could";
-    } else if (const auto open = std::ranges::find_if(result_.chains, waits_for_packet); open != result_.chains.end()) {
-      reason = fmt::format("the trace ends while a thread waits for {}; a hang there would look the same",
-                           to_string(*open->waits.front().setter));
+    } else if (waiting) {
+      reason = open_wait(*waiting);
     }
     if (result_.finding) {
       reason.clear();
@@ -281,13 +286,10 @@ private:
 
   std::vector<Observer*> observers_;
   Schedule schedule_;
+  Hosts hosts_{schedule_, observers_};
   ReplayResult result_;
   std::vector<std::string> kernels_;
-  std::vector<std::optional<PacketId>> next_ids_;
-  std::map<Actor, ThreadWait> waiting_;
-  std::set<Actor> active_;
-  std::optional<Actor> last_active_;
-  std::set<ProcessId> ended_;
+  std::vector<Progress> progress_;
 };
 
 Replay::Replay(std::vector<Observer*> observers) : state_(std::make_unique<State>(std::move(observers))) {}

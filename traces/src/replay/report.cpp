@@ -23,7 +23,7 @@ std::string at_line(LineNumber line) { return line.value != 0 ? fmt::format("lin
 
 std::string what_it_awaits(const Wait& wait) {
   if (wait.signal.null()) {
-    return "waits for any of no signals, which never happens";
+    return wait.packet ? "waits for any of no signals, which never happens" : "waits; the trace does not say for what";
   }
   constexpr auto symbols = name_list("==", "!=", "<", ">=");
   const Condition& until = wait.condition;
@@ -81,7 +81,6 @@ std::string to_string(NativeThreadId thread) {
 }
 
 std::string to_string(const TracedPacket& packet) {
-
   if (!packet.queue) {
     return "a copy";
   }
@@ -106,9 +105,11 @@ std::vector<Cause> causes_of(const Chain& chain) {
           {to_string(*wait.setter),
            fmt::format("should set it{}{}", wait.after ? ", after " + to_string(*wait.after) : "", outcome),
            at_line(wait.setter->line)});
+    } else if (wait.signal.null()) {
+      continue;
     } else if (chain.end == ChainEnd::external) {
       causes.push_back({"something outside the trace", "should set it", ""});
-    } else if (!wait.signal.null()) {
+    } else {
       causes.push_back({"the host or a kernel", "would have to set it: no packet that is left does", ""});
     }
   }

@@ -29,24 +29,28 @@ void Schedule::add_queue(ProcessId process, const QueueCreated& created) {
 }
 
 void Schedule::submit(const Origin& origin, const Submitted& submitted) {
-  const LaneIndex index = lane_of_queue_.at(submitted.queue.value);
-  Lane& lane = lanes_[index.value];
   if (submitted.read_index) {
-    lane.read_index = *submitted.read_index;
-    // Some logs print no id for a barrier, so the one that it was given may be too low.
-    const auto slot_is_free = [&](PacketCount after_first) {
-      return !lane.held.empty() && lane.held.front().submitted.id + after_first < lane.read_index &&
-             submitted.id + after_first < lane.read_index + PacketCount{lane.held.size()};
-    };
-    // A barrier may give up its slot while it still waits. Only the launch of the next packet shows that it is done.
-    while (slot_is_free(PacketCount{1})) {
-      catch_up(index, lane.held.front().serial);
-    }
-    if (slot_is_free(PacketCount{0})) {
-      lane.launched = lane.held.front().serial;
-    }
+    see_read_index(submitted.queue, *submitted.read_index, submitted.id);
   }
-  submit(index, origin, submitted);
+  submit(lane_of_queue_.at(submitted.queue.value), origin, submitted);
+}
+
+void Schedule::see_read_index(QueueId queue, PacketId read_index, PacketId next) {
+  const LaneIndex index = lane_of_queue_.at(queue.value);
+  Lane& lane = lanes_[index.value];
+  lane.read_index = read_index;
+  // Some logs print no id for a barrier, so the one that it was given may be too low.
+  const auto slot_is_free = [&](PacketCount after_first) {
+    return !lane.held.empty() && lane.held.front().submitted.id + after_first < read_index &&
+           next + after_first < read_index + PacketCount{lane.held.size()};
+  };
+  // A barrier may give up its slot while it still waits. Only the launch of the next packet shows that it is done.
+  while (slot_is_free(PacketCount{1})) {
+    catch_up(index, lane.held.front().serial);
+  }
+  if (slot_is_free(PacketCount{0})) {
+    lane.launched = lane.held.front().serial;
+  }
 }
 
 void Schedule::submit(const Origin& origin, const CopySubmitted& copy) {
@@ -125,7 +129,8 @@ void Schedule::change(ProcessId process, const SignalChanged& changed) {
   if (state.destroyed || (changed.change == SignalChange::added && !state.value)) {
     return;
   }
-  if (!recorded_ && is_held(state.setter)) { // HIP reuses a signal only after its last use has completed
+  // HIP reuses a signal only after its last use has completed.
+  if (!recorded_ && changed.change != SignalChange::added && is_held(state.setter)) {
     catch_up(state.setter.lane, state.setter.serial);
   }
   if (changed.change == SignalChange::created) {
@@ -142,8 +147,11 @@ void Schedule::change(ProcessId process, const SignalChanged& changed) {
 
 void Schedule::see(ProcessId process, const SignalSeen& seen) {
   SignalState& state = state_of(process, seen.signal);
-  // A signal that stands at zero or below shows its setter's completion, unless it stood there before.
-  if (state.setter && seen.value <= 0 && (!state.value || seen.value < state.host_value)) {
+  // A signal that stands at zero or below shows its setter's completion, unless it stood there before, or other
+  // packets have brought it there.
+  const bool explained =
+      state.value && (seen.value >= state.host_value || (is_held(state.setter) && seen.value >= *state.value));
+  if (state.setter && seen.value <= 0 && !explained) {
     Serial& confirmed = lanes_[state.setter.lane.value].confirmed;
     confirmed = std::max(confirmed, state.setter.serial);
     catch_up(state.setter.lane, state.setter.serial);
@@ -197,7 +205,7 @@ void Schedule::forget_settled_signals() {
     const SignalState& state = entry.second;
     const auto waits = [this](const auto& waiter) { return is_held({.serial = waiter.second, .lane = waiter.first}); };
     const bool settled = (state.destroyed || state.value.value_or(0) <= 0) && (crowded || !exists(state)) &&
-                         !is_held(state.setter) && std::ranges::none_of(state.waiters, waits);
+                         state.watchers == 0 && !is_held(state.setter) && std::ranges::none_of(state.waiters, waits);
     return settled && (state.used.value + recent_packets < next_.value || ++recent > most_recent);
   });
   if (signals_.size() - std::min(recent, most_recent) > limits::live_signals) {

@@ -63,6 +63,8 @@ struct SignalState {
   std::int64_t host_value = 0;
   bool external = false;
   bool destroyed = false;
+  /// Threads that wait for it now.
+  std::uint32_t watchers = 0;
   /// HeldPacket::host_stores when the value became known.
   std::uint64_t known_since = 0;
   /// The next serial when it was last zero, and when it was last used.
@@ -81,6 +83,9 @@ struct SignalKey {
   Signal signal;
 
   friend bool operator==(const SignalKey&, const SignalKey&) = default;
+  friend bool operator<(const SignalKey& left, const SignalKey& right) {
+    return std::pair{left.process, left.signal.handle} < std::pair{right.process, right.signal.handle};
+  }
   struct Hash {
     std::size_t operator()(const SignalKey& key) const noexcept {
       return key.signal.handle.value ^ std::uint64_t{key.process.value} << 40U;
@@ -101,6 +106,11 @@ public:
   void submit(const Origin& origin, const CopySubmitted& copy);
   void change(ProcessId process, const SignalChanged& changed);
   void see(ProcessId process, const SignalSeen& seen);
+  /// `next` is the id that the queue's next packet gets.
+  void see_read_index(QueueId queue, PacketId read_index, PacketId next);
+  /// A watched signal is not forgotten.
+  void watch(ProcessId process, Signal signal) { ++state_of(process, signal).watchers; }
+  void unwatch(ProcessId process, Signal signal) { --state_of(process, signal).watchers; }
   /// Call it between records.
   void bound_signals() {
     if (signals_.size() > signals_before_sweep_) {
@@ -116,7 +126,9 @@ public:
   /// And for the signals of barriers whose slots were seen to be free.
   bool release_launched();
 
+  [[nodiscard]] bool recorded() const { return recorded_; }
   [[nodiscard]] const std::vector<Lane>& lanes() const { return lanes_; }
+  [[nodiscard]] const Lane& lane_of(QueueId queue) const { return lanes_[lane_of_queue_.at(queue.value).value]; }
   [[nodiscard]] const SignalState* find(ProcessId process, Signal signal) const;
   [[nodiscard]] bool is_held(const Mark& mark) const;
   [[nodiscard]] std::uint64_t external_signals() const { return external_signals_; }

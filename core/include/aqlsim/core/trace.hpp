@@ -32,6 +32,8 @@ inline constexpr std::size_t copy_dependencies = 64;
 
 namespace trace {
 
+using Actor = std::pair<ProcessId, NativeThreadId>;
+
 /// Who did it and when. Zero stands for unknown.
 struct Origin {
   /// Signal handles mean something only within their process.
@@ -41,6 +43,8 @@ struct Origin {
   std::chrono::nanoseconds time{};
   /// In an imported text file.
   LineNumber line;
+
+  [[nodiscard]] Actor actor() const { return {process, thread}; }
 };
 
 enum class Source : std::uint8_t { recorder, hip_log, profile };
@@ -125,6 +129,7 @@ struct CopySubmitted {
 
 /// A thread began to wait. Its next record, of any kind, shows that the wait is over.
 struct HostWaited {
+  /// Null if the trace does not say what it waits for, or if any of several signals would do.
   Signal signal;
   Condition condition;
 };
@@ -148,8 +153,21 @@ struct Gap {
 /// The process shut its runtime down or exited by itself. A killed process has no such record.
 struct Ended {};
 
-using Body = std::variant<Started, QueueCreated, QueueDestroyed, KernelNamed, Submitted, Doorbell, Snapshot,
-                          SignalChanged, CopySubmitted, HostWaited, SignalSeen, Faulted, Gap, Ended>;
+/// A queue's indices, as the program sees them. The last sample shows packets that were begun and never submitted.
+struct QueueSeen {
+  QueueId queue;
+  PacketId write_index;
+  /// One more than the highest doorbell value.
+  PacketId rung_until;
+  std::optional<PacketId> read_index;
+};
+
+/// When the process ended, it had signal handlers that had not yet run to their end.
+struct HandlersLeft {};
+
+using Body =
+    std::variant<Started, QueueCreated, QueueDestroyed, KernelNamed, Submitted, Doorbell, Snapshot, SignalChanged,
+                 CopySubmitted, HostWaited, SignalSeen, Faulted, Gap, Ended, QueueSeen, HandlersLeft>;
 
 /// Its views are valid only during the call that passes it.
 struct Record {

@@ -8,7 +8,8 @@
 
 namespace aqlsim::trace {
 
-inline constexpr std::uint32_t recording_version = 1;
+/// Each earlier version has a subset of its kinds of record.
+inline constexpr std::uint32_t recording_version = 2;
 
 /// Takes the next bytes of a file, in large pieces.
 using Output = std::function<void(std::string_view)>;
