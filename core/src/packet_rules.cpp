@@ -125,7 +125,7 @@ std::optional<PacketDefect> defect_of(const Packet& packet) {
     if (barrier.condition > static_cast<std::uint32_t>(Comparison::at_least)) {
       return PacketDefect::bad_condition;
     }
-    return unless_zero(barrier.reserved0 | barrier.reserved1 | barrier.reserved2);
+    return std::nullopt; // HIP leaves its reserved fields uninitialised
   }
   case PacketKind::agent_dispatch: return unless_zero(packet.second_dword());
   default: return std::nullopt;

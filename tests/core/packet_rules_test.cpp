@@ -56,6 +56,7 @@ TEST_CASE("each defect of a dispatch is named, and a sound one has none") {
 TEST_CASE("barrier packets have defects of their own") {
   CHECK_FALSE(defect_of(BarrierAnd{}));
   CHECK_FALSE(defect_of(BarrierValue{.condition = 3}));
+  CHECK(!defect_of(BarrierValue{.reserved1 = 1}));
   CHECK(defect_of(BarrierAnd{.reserved1 = 1}) == PacketDefect::reserved_not_zero);
   CHECK(defect_of(BarrierValue{.condition = 4}) == PacketDefect::bad_condition);
 }
