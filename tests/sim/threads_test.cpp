@@ -1,6 +1,8 @@
 // Users' code as the search meets it: loops, remembered values, exceptions and state.
 #include "support.hpp"
 
+#include <aqlsim/core/writers.hpp>
+
 namespace aqlsim::test {
 namespace {
 
@@ -211,6 +213,48 @@ TEST_CASE("a write-combining load behind another load is inconclusive until it i
   };
   CHECK(mentions(reason_for(reading(false)), "lfence"));
   CHECK(answer(reading(true)) == "clean");
+}
+
+TEST_CASE("a read-back of device memory behind another load is inconclusive until it is fenced") {
+  const auto flushing = [](bool fenced) {
+    Scenario scenario;
+    const BufferId device = scenario.add_buffer({.type = MemoryType::write_combining, .home = GpuId{0}});
+    scenario.add_thread("worker", [=](EventPort& port) { port.store(port[device] + Bytes{8}, one); });
+    scenario.add_thread("submitter", [=, ready = scenario.add_buffer()](EventPort& port) {
+      port.load(port[ready]);
+      if (fenced) {
+        port.lfence();
+      }
+      port.load(port[device]);
+    });
+    return scenario;
+  };
+  CHECK(mentions(reason_for(flushing(false)), "may pass an earlier load"));
+  CHECK(answer(flushing(true)) == "clean");
+}
+
+TEST_CASE("a locked write to the kernargs of a prefetched packet is stale") {
+  const auto exchanging = [](bool in_kernargs) {
+    Scenario scenario;
+    const QueueId id = scenario.add_queue();
+    const std::array buffers{scenario.add_buffer(), scenario.add_buffer()};
+    scenario.add_thread("second", [=](EventPort& port) {
+      KernelDispatch dispatch = port.probe(PacketId{1});
+      dispatch.kernarg_address = port[buffers[0]];
+      publish(port, port[id], {}, PacketId{1}, std::array{Packet{dispatch}});
+      port.store(port[id].committed, one);
+    });
+    scenario.add_thread("first", [=](EventPort& port) {
+      port.exchange(port[buffers[in_kernargs ? 0 : 1]], one);
+      publish(port, port[id], {}, PacketId{0}, std::array{Packet{port.probe(PacketId{0})}});
+      port.wait(port[id].committed, equal_to(1));
+      port.store(port[id].write_index, one + 1);
+      port.ring(port[id], PacketId{1});
+    });
+    return scenario;
+  };
+  CHECK(answer(exchanging(true)) == "stale-kernarg");
+  CHECK(answer(exchanging(false)) == "clean");
 }
 
 TEST_CASE("a wavefront's store behind a load is inconclusive until it waits between them") {

@@ -175,6 +175,8 @@ private:
     /// A bit for each queue.
     std::uint64_t read_indices = 0;
     std::uint64_t rings = 0;
+    /// Someone's next operation may change kernargs without ever being pending.
+    bool locked_buffer = false;
   };
 
   [[nodiscard]] std::uint64_t word(WordId id) const { return model_.words[id]; }

@@ -51,12 +51,14 @@ bool Machine::list_moves(std::vector<Move>& moves) {
 void Machine::gather_demand() {
   demand_.reads.clear();
   demand_.contended_cells = demand_.read_indices = demand_.rings = 0;
+  demand_.locked_buffer = false;
   std::uint64_t used_cells = 0;
   for (ThreadId thread, end{all_threads().value}; thread < end; ++thread.value) {
     std::uint64_t cells = thread.value < threads_.size() ? buffer(thread).cell_bits : 0;
     if (const Op* op = next_op(thread); op != nullptr && op->reads() && op->trouble == Trouble::none) {
       demand_.reads.emplace_back(thread, op);
       cells |= op->cell_bit();
+      demand_.locked_buffer = demand_.locked_buffer || (op->space == Space::buffer && is_locked(op->kind));
       if (op->space == Space::read_index) {
         demand_.read_indices |= std::uint64_t{1} << op->object;
       } else if (op->space == Space::ring) {
@@ -134,10 +136,11 @@ void Machine::list_drains(ThreadId thread, std::vector<Move>& moves) {
   for (const std::uint32_t position : own.watched) {
     moves.push_back({{Action::drain, thread.value, position}});
   }
-  // A header further on can only be prefetched, which shows a fault at once or changes nothing.
+  // A header further on can only be prefetched, which shows a fault at once or changes nothing, unless a
+  // locked operation then writes its kernargs.
   for (const auto& [position, op] : own.headers) {
     const QueueId queue{op->object};
-    const bool awaited = !probes_ || op->slot == model_.slot(queue, next_packet(queue));
+    const bool awaited = !probes_ || demand_.locked_buffer || op->slot == model_.slot(queue, next_packet(queue));
     moves.push_back({{Action::drain, thread.value, position}, awaited ? Duty::owed : Duty::probe});
   }
   if ((own.cell_bits & demand_.contended_cells) == 0) {
@@ -244,9 +247,9 @@ void Machine::list_device_moves(std::vector<Move>& moves) {
 // Whether the thread, left alone, would only ever come back to where it is.
 bool Machine::spins(ThreadId thread) {
   const Position start = position(thread);
-  constexpr std::size_t longest_round = 1024;
+  constexpr std::size_t most_loads = 1024;
   Position at = start;
-  for (std::size_t length = 0; length < longest_round; ++length) {
+  for (std::size_t loads = 0; loads < most_loads;) {
     const Op* op = programs_.op_at(at);
     if (op == nullptr || has_effect(*op) || op->kind == EventKind::fail || op->trouble != Trouble::none) {
       return false;
@@ -259,6 +262,7 @@ bool Machine::spins(ThreadId thread) {
     if (op->kind >= EventKind::acquire && (thread.value < threads_.size() || caches().has_work(wave_of(thread), *op))) {
       return false;
     }
+    loads += yields_value(op->kind) ? 1U : 0U;
     at = yields_value(op->kind) ? programs_.after(at, value) : programs_.after(at);
     if (at == start) {
       return true;

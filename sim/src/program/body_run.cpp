@@ -57,6 +57,25 @@ std::optional<std::size_t> BodyRun::follow(std::span<const Leg> legs, std::size_
   }
 }
 
+std::optional<std::size_t> BodyRun::wait(std::span<const Leg> round, Patience patience) {
+  std::size_t done = 0;
+  const auto goes_on = [&](std::size_t rounds) {
+    const bool whole = !follow(round, rounds);
+    done += rounds - rounds_ - rounds_after_tick_;
+    return whole;
+  };
+  // Two like turns, so that they leave the same litter on the stack.
+  if (!goes_on(settling_rounds - 2) || !goes_on(1)) {
+    return done;
+  }
+  const std::uint64_t before = fiber_.stack_hash();
+  if (!goes_on(1)) {
+    return done;
+  }
+  const std::size_t rounds = fiber_.stack_hash() == before ? patience.if_steady : patience.if_counting;
+  return rounds <= done || goes_on(rounds - done) ? std::nullopt : std::optional{done};
+}
+
 std::uint64_t BodyRun::perform(const Event& event) {
   if (!legs_.empty()) {
     return compare(event);

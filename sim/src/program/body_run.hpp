@@ -34,7 +34,16 @@ public:
 
   /// Goes along `legs`, `rounds` times over. Returns the position of the first leg on which it does something else.
   std::optional<std::size_t> follow(std::span<const Leg> legs, std::size_t rounds = 1);
-  [[nodiscard]] std::size_t rounds_left() const { return rounds_ + rounds_after_tick_; }
+
+  /// How often to go round a loop, by whether each round still changes the thread's stack, as a counter does.
+  struct Patience {
+    std::size_t if_steady;
+    std::size_t if_counting;
+  };
+  /// The rounds after which the stack is looked at, and so the least that are run.
+  static constexpr std::size_t settling_rounds = 64;
+  /// Returns how many whole rounds it went, if it then did something else.
+  std::optional<std::size_t> wait(std::span<const Leg> round, Patience patience);
 
 private:
   std::uint64_t perform(const Event& event) override;

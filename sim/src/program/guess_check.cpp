@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace aqlsim::sim {
 namespace {
@@ -61,6 +62,13 @@ private:
     const Op* op;
   };
 
+  /// What a path has that no earlier path through one of its loops had.
+  struct Novelty {
+    bool loop = false;
+    const Op* merged_at = nullptr;
+    bool choice = false;
+  };
+
   /// The rounds that end in this loop edge: the first one found, and that with each merged value in place.
   void add_rounds(BranchId last, const Edge& back) {
     const Programs& programs = *programs_;
@@ -112,31 +120,63 @@ private:
 
   BodyRun& fresh_run() { return programs_->fresh_run((*programs_)[path_.front().branch].body); }
 
-  /// Each loop alone: once round for each way out of it, and a long wait for each loop. Needs the straight legs.
+  /// Each loop alone, once round and for a long wait, wherever this path pairs it with something new: a merged value
+  /// before it, which may choose its timeout, or a choice after it, which may show its count. Needs the straight legs.
   std::optional<Guesses> check_single_loops() {
     for (std::size_t index = 1; index + 1 < path_.size(); ++index) {
-      const auto& [start, way_out] = path_[index];
-      const auto rounds = rounds_.find(start);
-      if (rounds == rounds_.end() || !exits_tried_.emplace(start, way_out).second) {
+      const auto rounds = rounds_.find(path_[index].branch);
+      if (rounds == rounds_.end()) {
         continue;
       }
-      const Site& site = (*programs_)[start].op->event.site;
-      const std::size_t long_wait = !loops_tried_.insert(start).second                  ? 2
-                                    : sites_tried_.emplace(site.file, site.line).second ? limits::endless_rounds
-                                                                                        : limits::spin_rounds;
-      for (const std::size_t times : {std::size_t{1}, long_wait}) {
-        BodyRun& run = fresh_run();
-        const bool differs = run.follow(std::span{legs_}.first(index)) || run.follow(rounds->second.front(), times);
-        if (differs && times - run.rounds_left() >= limits::spin_rounds) {
-          throw Undecided(fmt::format("the loop at {} gives up after {} rounds, and the search follows at most {}",
-                                      to_string(site), times - run.rounds_left(), limits::spin_rounds));
-        }
-        if (differs || run.follow(std::span{legs_}.subspan(index))) {
+      const Site& site = (*programs_)[path_[index].branch].op->event.site;
+      const Novelty novelty = pair_up(index);
+      if (!novelty.loop && novelty.merged_at == nullptr && !novelty.choice) {
+        continue;
+      }
+      // A counter on the heap does not show on the stack, so the first use of a loop is always patient.
+      BodyRun::Patience patience{
+          .if_steady = !novelty.loop                                       ? 0
+                       : sites_tried_.emplace(site.file, site.line).second ? limits::endless_rounds
+                                                                           : limits::spin_rounds,
+          .if_counting = novelty.loop || novelty.merged_at != nullptr ? limits::endless_rounds : limits::spin_rounds};
+      for (const std::vector<Leg>& round : rounds->second) {
+        std::optional<std::size_t> gave_up;
+        if (leaves_trace(index, [&](BodyRun& run) { return run.follow(round).has_value(); }) ||
+            leaves_trace(index, [&](BodyRun& run) { return (gave_up = run.wait(round, patience)).has_value(); })) {
+          if (novelty.merged_at != nullptr) {
+            return lowered(novelty.merged_at->event.site, false);
+          }
+          if (gave_up >= limits::spin_rounds) {
+            throw Undecided(fmt::format("the loop at {} gives up after {} rounds, and the search follows at most {}",
+                                        to_string(site), *gave_up, limits::spin_rounds));
+          }
           return lowered(site, true);
         }
+        patience.if_steady = 0;
       }
     }
     return std::nullopt;
+  }
+
+  /// Whether the path goes otherwise when `go_round` runs at its stop `index`.
+  template <class GoRound> bool leaves_trace(std::size_t index, GoRound go_round) {
+    BodyRun& run = fresh_run();
+    return run.follow(std::span{legs_}.first(index)) || go_round(run) || run.follow(std::span{legs_}.subspan(index));
+  }
+
+  Novelty pair_up(std::size_t loop) {
+    const auto [entry, added] = pairs_tried_.try_emplace(path_[loop].branch);
+    Novelty novelty{.loop = added};
+    for (std::size_t index = 0; index + 1 < path_.size(); ++index) {
+      const auto& [branch, next_edge] = path_[index];
+      const Branch& from = (*programs_)[branch];
+      const bool counts = index < loop ? from.edges[next_edge - 1].kind == Edge::Kind::merged : from.edges.size() > 1;
+      if (counts && entry->second.insert(std::uint64_t{branch.value} << 32U | next_edge).second) {
+        novelty.merged_at = index < loop ? from.op : novelty.merged_at;
+        novelty.choice = novelty.choice || index >= loop;
+      }
+    }
+    return novelty;
   }
 
   /// Variant 0 goes straight. The others take every round of every loop, each variant with another round last.
@@ -186,8 +226,8 @@ private:
   const Tick* tick_;
   std::set<BodyId> guessed_;
   std::map<BranchId, std::vector<std::vector<Leg>>> rounds_;
-  std::set<std::pair<BranchId, std::size_t>> exits_tried_;
-  std::set<BranchId> loops_tried_;
+  /// For each loop, the edges that it has been tried with.
+  std::map<BranchId, std::unordered_set<std::uint64_t>> pairs_tried_;
   std::set<std::pair<const char*, std::uint32_t>> sites_tried_;
   std::vector<Stop> path_;
   std::vector<Leg> legs_;

@@ -17,14 +17,12 @@ public:
     }
     for (BranchId id{1}; id.value < programs.branch_count(); ++id.value) {
       const Branch& branch = programs[id];
-      if (branch.op != nullptr && is_locked(branch.op->kind)) {
-        writers_[branch.op->cell].insert(branch.body);
+      if (branch.op != nullptr) {
+        note(*branch.op, branch.body);
       }
       for (const Edge& edge : branch.edges) {
         for (const Op* const* op = programs.leg(edge.value, edge.to).ops; *op != nullptr; ++op) {
-          if (is_store((*op)->kind)) {
-            writers_[(*op)->cell].insert(branch.body);
-          }
+          note(**op, branch.body);
         }
       }
     }
@@ -49,11 +47,31 @@ public:
   }
 
 private:
+  void note(const Op& op, BodyId body) {
+    if (is_store(op.kind) || is_locked(op.kind)) {
+      writers_[op.cell].insert(body);
+      if (op.data_path && body.value < host_counts_.size()) {
+        posters_.insert(body);
+      }
+    } else if (op.reads() && op.order == StoreOrder::uncached) {
+      drained_by_loads_.insert(body);
+    }
+  }
+
+  [[nodiscard]] bool has_another(const std::set<BodyId>& bodies, BodyId own) const {
+    const bool several = own.value < host_counts_.size() && host_counts_[own.value].value > 1;
+    return !bodies.empty() && (several || bodies != std::set{own});
+  }
+
   [[nodiscard]] bool written_by_another(const Op& load, BodyId own) const {
     const auto writers = writers_.find(load.cell);
-    const bool several = own.value < host_counts_.size() && host_counts_[own.value].value > 1;
     return load.space == Space::ring || load.space == Space::signal ||
-           (writers != writers_.end() && (several || writers->second != std::set{own}));
+           (writers != writers_.end() && has_another(writers->second, own));
+  }
+
+  /// A load of device memory lands the writes posted before it: another thread's, or those that a load drained.
+  [[nodiscard]] bool may_flush_too_soon(const Op& load, BodyId own) const {
+    return load.data_path && (has_another(posters_, own) || drained_by_loads_.contains(own));
   }
 
   /// A write-combining load behind a load of other bytes, with no fence between.
@@ -70,7 +88,8 @@ private:
           unfenced = none;
         } else if (op->reads()) {
           const bool behind_another = unfenced != none && unfenced != op->event.address;
-          if (behind_another && op->type == MemoryType::write_combining && written_by_another(*op, start.body)) {
+          if (behind_another && op->type == MemoryType::write_combining &&
+              (written_by_another(*op, start.body) || may_flush_too_soon(*op, start.body))) {
             return op;
           }
           unfenced = behind_another ? several : op->event.address;
@@ -133,6 +152,9 @@ private:
   /// By body; wavefronts' bodies come after these.
   std::vector<ThreadCount> host_counts_;
   std::map<WordId, std::set<BodyId>> writers_;
+  /// Host bodies that write device memory, and those with uncached loads.
+  std::set<BodyId> posters_;
+  std::set<BodyId> drained_by_loads_;
 };
 
 } // namespace

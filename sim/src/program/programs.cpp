@@ -13,8 +13,6 @@ constexpr std::size_t most_cursors = 8;
 constexpr std::size_t longest_spin_round = 64;
 constexpr std::size_t most_loop_candidates = 4;
 constexpr std::size_t late_round = 8;
-/// For another way round a loop that has passed the long probe.
-constexpr std::size_t short_probe_rounds = 64;
 
 } // namespace
 
@@ -184,13 +182,13 @@ bool Programs::spins(Cursor& cursor, Branch& reached, BranchId start, std::span<
   }
   cursor.at = {};
   bool& known = branches_[start.value].starts_loop;
-  const std::size_t rounds = known ? short_probe_rounds : limits::spin_rounds;
-  const bool endless = !cursor.run.follow(round, rounds);
-  if (!endless && round.size() == 1) {
-    reached.rounds_to_go = static_cast<std::uint32_t>(rounds - cursor.run.rounds_left());
+  const std::optional<std::size_t> gave_up =
+      cursor.run.wait(round, {.if_steady = known ? 0 : limits::spin_rounds, .if_counting = limits::spin_rounds});
+  if (gave_up && round.size() == 1) {
+    reached.rounds_to_go = static_cast<std::uint32_t>(*gave_up);
   }
-  known = known || endless;
-  return endless;
+  known = known || !gave_up;
+  return !gave_up;
 }
 
 void Programs::append_legs(BranchId from, BranchId to, std::vector<Leg>& legs) const {

@@ -33,9 +33,15 @@ public:
   void observe(std::uint64_t value, Site site = Site::here()) {
     perform({.kind = EventKind::observe, .value = value, .site = site});
   }
-  static void pause() {}
+  void pause(Site site = Site::here()) {
+    constexpr std::uint32_t most_pauses = 1U << 24U;
+    require(++pauses_ < most_pauses, "a loop that pauses reads what it waits for through the port", site);
+  }
 
-  std::uint64_t perform(const Event& event) { return sink_->perform(event); }
+  std::uint64_t perform(const Event& event) {
+    pauses_ = 0;
+    return sink_->perform(event);
+  }
 
 protected:
   template <Word T> static constexpr std::uint64_t bits(T value) { return static_cast<std::make_unsigned_t<T>>(value); }
@@ -46,6 +52,8 @@ protected:
 
 private:
   EventSink* sink_;
+  /// Since the last event. Nothing else could end a loop on the host's own memory.
+  std::uint32_t pauses_ = 0;
 };
 
 /// The port that a scenario's host threads get in the simulator.
