@@ -158,6 +158,8 @@ void note_wait_began(const trace::HostWaited& wait) {
   }
 }
 
+bool waits_for_any() { return this_thread.waiting && this_thread.waiting->signal.null(); }
+
 void note_wait_returned(const trace::SignalSeen& seen) {
   this_thread.seen = seen;
   const std::optional<trace::HostWaited>& waiting = this_thread.waiting;
@@ -168,6 +170,7 @@ void note_wait_returned(const trace::SignalSeen& seen) {
 
 void note_load(const trace::SignalSeen& seen) {
   constexpr std::uint32_t polls_in_a_wait = 16;
+  constexpr std::uint32_t most_polled_signals = 8;
   ThreadState& thread = this_thread;
   if (thread.polling && thread.waiting && thread.waiting->signal == seen.signal) {
     if (thread.waiting->condition.holds(static_cast<std::uint64_t>(seen.value))) {
@@ -178,11 +181,13 @@ void note_load(const trace::SignalSeen& seen) {
       Outbox{}.send(channel::Kind::signal_seen, bytes_of(seen));
       thread.seen = seen;
     }
-  } else if (!thread.waiting && ++thread.polls == polls_in_a_wait) {
-    const trace::SignalSeen before = thread.seen;
+  } else if ((!thread.waiting || thread.polling) && thread.polls < polls_in_a_wait + most_polled_signals &&
+             ++thread.polls >= polls_in_a_wait) {
+    const ThreadState before = thread;
     note_wait_began({seen.signal, less_than(seen.value)});
     // The loop may also reread a signal that is done, which must not end the wait.
-    thread.seen = before;
+    thread.seen = before.seen;
+    thread.polls = before.polls;
     thread.polling = true;
   }
 }

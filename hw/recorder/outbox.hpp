@@ -33,6 +33,8 @@ private:
 
 /// A wait that times out and is tried again at once stays one wait, so a hang ends its thread's entries.
 void note_wait_began(const trace::HostWaited& wait);
+/// Whether the thread's last entry is a wait that names no signal.
+bool waits_for_any();
 void note_wait_returned(const trace::SignalSeen& seen);
 /// Polling would flood the trace. So a value that shows completion is not sent twice in a row, and only a long run of
 /// other values is sent, as a wait.

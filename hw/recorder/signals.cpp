@@ -73,7 +73,13 @@ decltype(hsa_amd_signal_wait_any)* wait_for_any;
 
 std::uint32_t record_wait_for_any(std::uint32_t count, hsa_signal_t* signals, hsa_signal_condition_t* conditions,
                                   Value* operands, std::uint64_t timeout, hsa_wait_state_t hint, Value* satisfying) {
-  note_wait_began(count == 1 ? wait_on(*signals, *conditions, *operands) : trace::HostWaited{});
+  // Each signal's wait is ended by the next, and so stays open until a value or a completion settles it.
+  for (std::uint32_t each = 0; each < count && !waits_for_any(); ++each) {
+    note_wait_began(wait_on(signals[each], conditions[each], operands[each]));
+  }
+  if (count > 1) {
+    note_wait_began({});
+  }
   Value value = 0;
   const std::uint32_t index = wait_for_any(count, signals, conditions, operands, timeout, hint, &value);
   if (index < count) {
@@ -97,31 +103,38 @@ hsa_status_t wait_for_group(hsa_signal_group_t group, const hsa_signal_condition
 
 decltype(hsa_amd_signal_async_handler)* set_handler;
 
-void count_handlers(std::int64_t change) {
-  if (channel::Control* control = shared_control()) {
-    control->handlers += change;
+struct Handler {
+  hsa_signal_t signal;
+  hsa_amd_signal_handler function;
+  void* argument;
+
+  void note(bool registered) const {
+    Outbox{}.send(channel::Kind::handler_changed, bytes_of(trace::HandlerChanged{signal_of(signal), registered}));
   }
+};
+
+void end_handler(const Handler* handler) {
+  handler->note(false);
+  delete handler;
 }
 
-/// A handler may set any signal, so a barrier is not stuck for good while one is left.
-hsa_status_t set_counted_handler(hsa_signal_t signal, hsa_signal_condition_t condition, Value operand,
-                                 hsa_amd_signal_handler handler, void* argument) {
-  using Handler = std::pair<hsa_amd_signal_handler, void*>;
-  const auto run = [](Value value, void* data) {
-    const auto* own = static_cast<Handler*>(data);
-    const bool again = own->first(value, own->second);
-    if (!again) {
-      delete own;
-      count_handlers(-1);
-    }
-    return again;
-  };
-  auto* own = new Handler{handler, argument};
-  count_handlers(1);
-  const hsa_status_t status = set_handler(signal, condition, operand, handler != nullptr ? +run : nullptr, own);
+bool run_handler(Value value, void* data) {
+  const auto* handler = static_cast<const Handler*>(data);
+  const bool again = handler->function(value, handler->argument);
+  if (!again) {
+    end_handler(handler);
+  }
+  return again;
+}
+
+hsa_status_t set_recorded_handler(hsa_signal_t signal, hsa_signal_condition_t condition, Value operand,
+                                  hsa_amd_signal_handler function, void* argument) {
+  auto* handler = new Handler{signal, function, argument};
+  handler->note(true);
+  const hsa_status_t status =
+      set_handler(signal, condition, operand, function != nullptr ? run_handler : nullptr, handler);
   if (status != HSA_STATUS_SUCCESS) {
-    delete own;
-    count_handlers(-1);
+    end_handler(handler);
   }
   return status;
 }
@@ -209,7 +222,7 @@ void hook_extensions(const ExtensionTable& table) {
   using enum ExtensionTable::Entry;
   wait_for_any = std::exchange(table.at<decltype(hsa_amd_signal_wait_any)>(signal_wait_any), record_wait_for_any);
   set_handler =
-      std::exchange(table.at<decltype(hsa_amd_signal_async_handler)>(signal_async_handler), set_counted_handler);
+      std::exchange(table.at<decltype(hsa_amd_signal_async_handler)>(signal_async_handler), set_recorded_handler);
   note_after<note_created>(table.at<decltype(hsa_amd_signal_create)>(signal_create));
   note_after<note_value_pointer>(table.at<decltype(hsa_amd_signal_value_pointer)>(signal_value_pointer));
   note_copies<5>(table.at<decltype(hsa_amd_memory_async_copy)>(async_copy));

@@ -52,12 +52,19 @@ TEST_CASE("without thread ids, one thread's return does not hide another's hang"
 }
 
 TEST_CASE("a log that ends in a loop of queries is not clean") {
-  const std::string polling = launch_of_spin() + api_line("hipEventQuery: Returned hipErrorNotReady") +
+  const std::string polling = launch_of_spin() + api_line("hipEventQuery ( event:0x1 )") +
+                              api_line("hipEventQuery: Returned hipErrorNotReady") +
                               api_line("hipGetDevice: Returned hipSuccess") + api_line("hipEventQuery ( event:0x1 )");
   CHECK(verdict_of(polling) == Verdict::inconclusive);
+  CHECK(verdict_of(polling + api_line("hipEventQuery: Returned hipErrorNotReady") +
+                   api_line("hipEventQuery ( event:0x2 )") + api_line("hipEventQuery: Returned hipSuccess")) ==
+        Verdict::inconclusive);
   CHECK(verdict_of(polling + api_line("hipEventQuery: Returned hipSuccess")) == Verdict::clean);
-  CHECK(verdict_of(polling + api_line("hipDeviceSynchronize: Returned hipSuccess")) == Verdict::clean);
+  CHECK(verdict_of(polling + api_line("hipDeviceSynchronize: Returned hipSuccess", 2)) == Verdict::clean);
   CHECK(verdict_of(polling + dispatch_line(1)) == Verdict::clean);
+  CHECK(verdict_of(api_line("hipEventQuery ( event:0x1 )") + dispatch_line(1) +
+                   api_line("hipEventQuery: Returned hipErrorNotReady") + api_line("hipEventQuery ( event:0x1 )") +
+                   api_line("hipEventQuery: Returned hipSuccess")) == Verdict::clean);
 }
 
 TEST_CASE("a log that ends between a kernel's name and its packet is not clean") {
@@ -73,6 +80,8 @@ TEST_CASE("a log that ends between a kernel's name and its packet is not clean")
 
 TEST_CASE("a log that ends in a wait is not clean, whether or not it shows the setter") {
   CHECK(verdict_of(dispatch_line(1) + wait_line(signal_a)) == Verdict::inconclusive);
+  CHECK(verdict_of(api_line("hipMemcpy ( 0x1 )") + dispatch_line(1, signal_a) + wait_line(signal_a) +
+                   log_line("next")) == Verdict::inconclusive);
   std::string log = dispatch_line(1, signal_a) + wait_line(signal_a);
   for (std::uint64_t use = 0; use < 10'000; ++use) {
     log += replaced(dispatch_line(2, numbered_signal(use)), "pid:50", "pid:51");
@@ -85,7 +94,7 @@ TEST_CASE("an abort or a failed launch in a log is a fault") {
                                  api_line("hipDeviceSynchronize: Returned hipErrorLaunchFailure")}) {
     CHECK(replay_bytes(dispatch_line(1) + end).faults.size() == 1);
   }
-  CHECK(verdict_of(dispatch_line(1) + api_line("hipMalloc: Returned hipErrorOutOfMemory")) == Verdict::clean);
+  CHECK(verdict_of(dispatch_line(1) + api_line("hipLaunchKernel: Returned hipErrorLaunchFailure")) == Verdict::clean);
 }
 
 Traced running_kernel() { return Traced{}.create(signal_a).submit(first_queue, dispatch(signal_a)); }
@@ -103,6 +112,23 @@ TEST_CASE("a wait for a packet stays open when its process exits, or when it tim
             .verdict == Verdict::clean);
 }
 
+TEST_CASE("a wait that timed out outlives its signal's reuse, but not its handing to a barrier") {
+  const Traced timed_out = running_kernel().wait(signal_a).add(SignalSeen{signal_a, 1});
+  Traced reused = Traced{timed_out}.store(signal_a, 1);
+  CHECK(contains(reused.replayed().reason, "queue 0 packet 0"));
+  CHECK(reused.submit(first_queue, dispatch(signal_a)).add(SignalSeen{signal_a, 0}).replayed().verdict ==
+        Verdict::clean);
+  CHECK(Traced{timed_out}.submit(second_queue, barrier(signal_a)).replayed().verdict == Verdict::clean);
+}
+
+TEST_CASE("a handler on a queue's last packet is a wait, until it has run or the process has ended") {
+  const Traced sleeping = running_kernel().add(HandlerChanged{signal_a});
+  CHECK(contains(sleeping.replayed().reason, "queue 0 packet 0"));
+  CHECK(Traced{sleeping}.add(HandlerChanged{signal_a, false}).replayed().verdict == Verdict::clean);
+  CHECK(Traced{sleeping}.add(Ended{}).replayed().verdict == Verdict::clean);
+  CHECK(Traced{sleeping}.submit(first_queue, dispatch()).replayed().verdict == Verdict::clean);
+}
+
 TEST_CASE("a helper thread's wait counts if packets set its signal, however many other helpers are idle") {
   Traced trace = running_kernel().create(signal_b).create(signal_c, 2).submit(first_queue, dispatch(signal_c));
   for (std::uint64_t thread = 2; thread < 20; ++thread) {
@@ -115,8 +141,9 @@ TEST_CASE("a helper thread's wait counts if packets set its signal, however many
 
 TEST_CASE("a handler that is left may still release a barrier") {
   const Traced gated = Traced{}.create(signal_a).submit(first_queue, barrier(signal_a));
-  CHECK(Traced{gated}.add(HandlersLeft{}).add(Ended{}).replayed().verdict == Verdict::inconclusive);
-  CHECK(is_deadlock(Traced{gated}.add(Ended{}).replayed()));
+  CHECK(Traced{gated}.add(HandlerChanged{signal_b}).add(Ended{}).replayed().verdict == Verdict::inconclusive);
+  CHECK(is_deadlock(
+      Traced{gated}.add(HandlerChanged{signal_b}).add(HandlerChanged{signal_b, false}).add(Ended{}).replayed()));
 }
 
 TEST_CASE("a queue's last indices show what was never submitted, and a doorbell past them") {

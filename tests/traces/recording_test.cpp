@@ -61,7 +61,7 @@ TEST_CASE("every kind of record comes back from a recording as it went in") {
         QueueDestroyed{first_queue},
         Ended{},
         QueueSeen{second_queue, PacketId{number()}, PacketId{number()}, PacketId{number()}},
-        HandlersLeft{}};
+        HandlerChanged{signal(), round % 2 == 0}};
     for (const Body& body : bodies) {
       forms.accept({{ProcessId{static_cast<std::uint32_t>(random() % 2)}, NativeThreadId{random() % 2}, time}, body});
     }

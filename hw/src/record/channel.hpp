@@ -27,6 +27,7 @@ enum class Kind : std::uint32_t {
   host_waited,     // trace::HostWaited
   signal_seen,     // trace::SignalSeen
   queue_seen,      // trace::QueueSeen
+  handler_changed, // trace::HandlerChanged
   faulted,         // text
   gap,             // text
 };
@@ -69,8 +70,6 @@ struct Control {
   std::atomic<bool> ended;
   /// Entries were dropped, because a POSIX signal's handler made them in the middle of another.
   std::atomic<bool> interrupted;
-  /// Handlers of HSA signals that are registered or running.
-  std::atomic<std::int64_t> handlers;
   std::array<Indices, most_live_queues> indices;
 };
 

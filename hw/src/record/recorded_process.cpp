@@ -72,9 +72,6 @@ void RecordedProcess::finish(bool exited_by_itself) {
   if (control.interrupted) {
     add_gap("a signal handler called ROCr or exit in the middle of a recorded call");
   }
-  if (control.handlers > 0) {
-    emit(trace::HandlersLeft{});
-  }
   if (exited_by_itself || control.ended) {
     emit(trace::Ended{});
   }
@@ -102,6 +99,7 @@ void RecordedProcess::translate(channel::Kind kind, std::string_view content) {
     seen.queue = queue_of(seen.queue);
     return emit(seen);
   }
+  case handler_changed: return emit(take_from<trace::HandlerChanged>(content));
   case faulted: return emit(trace::Faulted{content});
   case gap: return add_gap(content);
   }

@@ -1,9 +1,6 @@
 #include "import/blocking_calls.hpp"
 
-#include <aqlsim/core/error.hpp>
-#include <aqlsim/traces/trace_file.hpp>
-
-#include <fmt/core.h>
+#include "import/bounded_entry.hpp"
 
 #include <algorithm>
 
@@ -12,10 +9,7 @@ namespace aqlsim::trace {
 void BlockingCalls::begin(Kind kind, const Origin& origin) {
   // A thread's calls nest three deep at most. Without thread ids, there are that many for each thread.
   const std::size_t deepest = origin.thread.value != 0 ? 3 : 1024;
-  std::vector<Call>& calls = open_[origin.actor()];
-  if (open_.size() > limits::trace_threads) {
-    throw InputError(fmt::format("a log may have {} threads or processes", limits::trace_threads));
-  }
+  std::vector<Call>& calls = bounded_entry(open_, origin.actor());
   if (calls.size() == deepest) {
     calls.erase(calls.begin());
   }

@@ -1,3 +1,4 @@
+#include "import/bounded_entry.hpp"
 #include "import/cursor.hpp"
 #include "import/log_message.hpp"
 
@@ -16,14 +17,6 @@ namespace {
 /// Linux's process ids have 22 bits.
 constexpr unsigned restart_shift = 22;
 constexpr std::size_t longest_fault = 300;
-
-template <class Map> auto& bounded_entry(Map& map, const typename Map::key_type& key) {
-  auto& entry = map[key];
-  if (map.size() > limits::trace_threads) {
-    throw InputError(fmt::format("a log may have {} threads or processes", limits::trace_threads));
-  }
-  return entry;
-}
 
 Signal signal_after(std::string_view text, std::string_view words) {
   Cursor cursor{text};
@@ -120,7 +113,7 @@ void LogInterpreter::finish() {
   for (const BlockingCalls::Call& call : calls_.unfinished()) {
     report_wait(call.origin, call.signal);
   }
-  for (const auto& [actor, origin] : pollers_) {
+  for (const Origin& origin : queries_.unanswered()) {
     report_wait(origin, {});
   }
   for (const auto& [actor, kernel] : next_kernels_) {
@@ -135,19 +128,23 @@ void LogInterpreter::follow_calls(const Message& message) {
   using Call = BlockingCalls::Kind;
   const Origin& origin = message.origin;
   const MessageKind kind = message.kind;
-  if (kind == call_began || kind == call_ended || kind == not_ready || kind == ready || kind == other_call) {
+  if (is_api_line(kind)) {
     next_kernels_.erase(origin.actor()); // it went into a graph
     if (origin.thread.value != 0) {
       calls_.end_all(origin.actor());
     }
   }
-  if (kind == ready || kind == call_ended) {
-    pollers_.erase(origin.actor());
+  if (kind == call_ended && message.text.starts_with("hipDeviceSynchronize")) {
+    queries_.forget(origin.process);
+  } else if (kind == call_ended) {
+    queries_.forget(origin.actor());
   }
   switch (kind) {
   case call_began: return calls_.begin(Call::api, origin);
   case call_ended: return calls_.end(Call::api, origin.actor());
-  case not_ready: bounded_entry(pollers_, origin.actor()) = origin; return;
+  case query_began: return queries_.ask(origin.actor(), message.details.substr(0, message.details.find(')')));
+  case ready:
+  case not_ready: return queries_.answer(origin, kind == ready);
   case finish_began: return calls_.begin(Call::finish, origin);
   case finish_ended: return calls_.end(Call::finish, origin.actor());
   case event_wait_began: return calls_.begin(Call::event, origin);
@@ -189,7 +186,7 @@ void LogInterpreter::submit(const Message& message, const PacketLine& line) {
   const Origin& origin = message.origin;
   // Threads that share a queue may print out of turn. An index further back is a slot number, from a graph's batch.
   constexpr std::uint64_t out_of_turn = 32;
-  pollers_.erase(origin.actor());
+  queries_.forget(origin.actor());
   LoggedQueue& queue = queue_at(origin, line.queue);
   Submitted submitted{line.packet, queue.id, queue.next};
   if (line.write_index) {

@@ -65,18 +65,21 @@ MessageKind kind_of_call(Cursor cursor) {
   if (!begins && !cursor.take(": Returned")) {
     return other;
   }
-  if (!begins && cursor.take("hipError")) {
-    if (cursor.take("NotReady")) {
+  const bool query = call.starts_with("hipStreamQuery") || call == "hipEventQuery" || call == "hipEventElapsedTime";
+  if (begins) {
+    return query ? query_began : may_block(call) ? call_began : other_call;
+  }
+  if (cursor.take("hipError")) {
+    if (query && cursor.take("NotReady")) {
       return not_ready;
     }
-    if (cursor.take("LaunchFailure") || cursor.take("IllegalAddress") || cursor.take("LaunchTimeOut") ||
-        cursor.take("Assert")) {
+    // A launch that HIP refuses gets the first of these too.
+    if ((cursor.take("LaunchFailure") && !contains(call, "Launch")) || cursor.take("IllegalAddress") ||
+        cursor.take("LaunchTimeOut") || cursor.take("Assert")) {
       return fault;
     }
-  } else if (!begins && (call.starts_with("hipStreamQuery") || call == "hipEventQuery")) {
-    return ready;
   }
-  return !may_block(call) ? other_call : begins ? call_began : call_ended;
+  return query ? ready : may_block(call) ? call_ended : other_call;
 }
 
 MessageKind take_kind(Cursor& cursor) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "import/blocking_calls.hpp"
+#include "import/open_queries.hpp"
 #include "import/packet_line.hpp"
 
 #include <map>
@@ -20,18 +21,22 @@ enum class MessageKind : std::uint8_t {
   active_wait,
   fault,
   /// The starts and ends of what may block without naming a signal.
-  call_began,
-  call_ended,
   finish_began,
   finish_ended,
   event_wait_began,
   event_wait_ended,
-  /// The answers of hipStreamQuery and hipEventQuery.
+  /// The rest are lines of HIP's API. First, a call that may block.
+  call_began,
+  call_ended,
+  /// A call that asks whether work is done, and its answers.
+  query_began,
   not_ready,
   ready,
-  /// The start or end of any other call of HIP's API.
+  /// The start or end of any other call.
   other_call,
 };
+
+constexpr bool is_api_line(MessageKind kind) { return kind >= MessageKind::call_began; }
 
 /// ":4:rocvirtual.cpp :905 : 0476093991 us: [pid:7 tid:0x7f00] ShaderName : saxpy", or a line without the prefix.
 struct Message {
@@ -96,8 +101,7 @@ private:
   std::uint32_t queue_count_ = 0;
   /// HIP names a kernel before it waits for a slot, and prints the packet after.
   std::map<Actor, std::pair<KernelId, Origin>> next_kernels_;
-  /// Threads whose last query found work unfinished, and that have not submitted or synchronised since.
-  std::map<Actor, Origin> pollers_;
+  OpenQueries queries_;
   std::map<Actor, Signal> waits_;
   NativeThreadId last_waiter_;
   BlockingCalls calls_;

@@ -12,7 +12,7 @@ namespace aqlsim::trace {
 inline constexpr auto record_names =
     name_list("started", "queue-created", "queue-destroyed", "kernel-named", "submitted", "doorbell", "snapshot",
               "signal-changed", "copy-submitted", "host-waited", "signal-seen", "faulted", "gap", "ended", "queue-seen",
-              "handlers-left");
+              "handler-changed");
 static_assert(record_names.size() == std::variant_size_v<Body>);
 
 template <class Actual, class Wanted> inline constexpr bool is_a = std::is_same_v<std::remove_const_t<Actual>, Wanted>;
@@ -73,8 +73,11 @@ template <class Field, class Part> [[gnu::always_inline]] inline void visit_fiel
     field("write_index", of.write_index);
     field("rung_until", of.rung_until);
     field("read_index", of.read_index);
+  } else if constexpr (is_a<Part, HandlerChanged>) {
+    field("signal", of.signal);
+    field("registered", of.registered);
   } else {
-    static_assert(is_a<Part, Ended> || is_a<Part, HandlersLeft>);
+    static_assert(is_a<Part, Ended>);
   }
 }
 

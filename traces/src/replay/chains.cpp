@@ -26,6 +26,10 @@ public:
   /// Follows waits until the chain ends. Empty if it only repeats what an earlier chain explains.
   std::optional<Chain> from(const ThreadWait& thread) {
     Wait wait{.origin = thread.origin, .signal = thread.waited.signal, .condition = thread.waited.condition};
+    if (thread.setter) {
+      wait.setter = traced(thread.setter);
+      return Chain{{std::move(wait)}, ChainEnd::running};
+    }
     return wait.signal.null() ? Chain{{std::move(wait)}, ChainEnd::external} : follow(std::move(wait));
   }
   std::optional<Chain> from(LaneIndex lane) {
@@ -182,7 +186,8 @@ std::optional<Chain> first_chain_of(const Schedule& schedule, std::span<const Th
       return chain;
     }
   }
-  return std::nullopt;
+  // A thread of a log that has not gone on may be in a further wait, which it does not print.
+  return schedule.recorded() || threads.empty() ? std::nullopt : finder.from({threads.front().origin});
 }
 
 } // namespace aqlsim::trace

@@ -50,10 +50,21 @@ void Hosts::end_any_wait(const Record& record) {
   schedule_->unwatch(origin.process, signal);
 }
 
-void Hosts::settle_given_up(SignalKey key, std::optional<std::int64_t> value) {
-  if (const auto entry = given_up_.find(key);
-      entry != given_up_.end() && (!value || ends_at(entry->second.waited, *value))) {
+void Hosts::note_seen(ProcessId process, const SignalSeen& seen) {
+  if (const auto entry = given_up_.find({process, seen.signal});
+      entry != given_up_.end() && ends_at(entry->second.waited, seen.value)) {
     given_up_.erase(entry);
+  }
+}
+
+void Hosts::note_reuse(ProcessId process, Signal signal) {
+  auto entry = given_up_.extract({process, signal});
+  const SignalState* state = entry ? schedule_->find(process, signal) : nullptr;
+  if (state != nullptr && state->setter) {
+    entry.mapped().setter = state->setter;
+    if (ThreadWait& last = abandoned_[state->setter.lane]; last.setter.serial < state->setter.serial) {
+      last = entry.mapped();
+    }
   }
 }
 
@@ -62,9 +73,15 @@ void Hosts::note_ended(ProcessId process) {
   require_few(ended_.size());
 }
 
-void Hosts::note_handlers(ProcessId process) {
-  with_handlers_.insert(process);
-  require_few(with_handlers_.size());
+void Hosts::note_handler(const Origin& origin, const HandlerChanged& changed) {
+  const SignalKey key{origin.process, changed.signal};
+  if (changed.registered) {
+    handlers_.emplace(key, origin);
+    require_few(handlers_.size());
+  } else if (const auto handler = handlers_.find(key); handler != handlers_.end()) {
+    handlers_.erase(handler);
+    given_up_.erase(key);
+  }
 }
 
 std::vector<ThreadWait> Hosts::open_waits() const {
@@ -75,7 +92,8 @@ std::vector<ThreadWait> Hosts::open_waits() const {
   std::vector<ThreadWait> waits;
   for (const auto& [actor, wait] : waiting_) {
     // A log shows only the waits of threads that have work in a queue.
-    const bool has_work = !schedule_->recorded() || (active_.contains(actor) && !ended_.contains(actor.first));
+    const bool has_work = !schedule_->recorded() ||
+                          ((active_.contains(actor) || wait.waited.signal.null()) && !ended_.contains(actor.first));
     if (has_work || awaits_packet(wait)) {
       waits.push_back(wait);
     }
@@ -83,6 +101,19 @@ std::vector<ThreadWait> Hosts::open_waits() const {
   for (const auto& [key, wait] : given_up_) {
     if (awaits_packet(wait)) {
       waits.push_back(wait);
+    }
+  }
+  for (const auto& [lane, wait] : abandoned_) {
+    if (wait.setter.serial > schedule_->lanes()[lane.value].confirmed) {
+      waits.push_back(wait);
+    }
+  }
+  // HIP also waits by asking for a handler on a queue's last packet, and sleeping until it has run.
+  for (const auto& [key, origin] : handlers_) {
+    const SignalState* state = schedule_->find(key.process, key.signal);
+    if (state != nullptr && state->setter && !ended_.contains(key.process) &&
+        state->setter.serial == schedule_->lanes()[state->setter.lane.value].last) {
+      waits.push_back({origin, {key.signal, less_than(std::max<std::int64_t>(state->host_value, 1))}});
     }
   }
   return waits;
@@ -97,7 +128,8 @@ bool Hosts::may_act(ProcessId process) const {
     const SignalState& state = *schedule_->find(actor.first, wait->second.waited.signal);
     return !state.value || ends_at(wait->second.waited, *state.value);
   };
-  return with_handlers_.contains(process) ||
+  const auto handler = handlers_.lower_bound({process, Signal{}});
+  return (handler != handlers_.end() && handler->first.process == process) ||
          (!ended_.contains(process) &&
           std::ranges::any_of(active_, [&](const Actor& actor) { return actor.first == process && is_free(actor); }));
 }

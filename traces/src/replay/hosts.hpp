@@ -13,6 +13,8 @@ namespace aqlsim::trace {
 struct ThreadWait {
   Origin origin;
   HostWaited waited;
+  /// Set if the signal has been used afresh since, and so no longer leads to this packet.
+  Mark setter;
 };
 
 class Hosts {
@@ -33,14 +35,14 @@ public:
       active_.insert(*(last_active_ = origin.actor()));
     }
   }
-  /// The host has set the signal afresh, or seen it at `value`.
-  void note_value(ProcessId process, Signal signal, std::optional<std::int64_t> value) {
-    if (!given_up_.empty()) {
-      settle_given_up({process, signal}, value);
-    }
-  }
+  void note_seen(ProcessId process, const SignalSeen& seen);
+  /// Call it before the schedule hears that the host sets the signal afresh.
+  void note_reuse(ProcessId process, Signal signal);
+  /// HIP waits briefly, and then leaves the wait to a packet or a copy.
+  void hand_over(ProcessId process, Signal dependency) { given_up_.erase({process, dependency}); }
+  [[nodiscard]] bool anyone_gave_up() const { return !given_up_.empty(); }
   void note_ended(ProcessId process);
-  void note_handlers(ProcessId process);
+  void note_handler(const Origin& origin, const HandlerChanged& changed);
 
   /// The waits that may be hangs: not those of idle helper threads, but those that timed out for good.
   [[nodiscard]] std::vector<ThreadWait> open_waits() const;
@@ -49,16 +51,17 @@ public:
 
 private:
   void end_any_wait(const Record& record);
-  void settle_given_up(SignalKey key, std::optional<std::int64_t> value);
 
   Schedule* schedule_;
   std::span<Observer* const> observers_;
   std::map<Actor, ThreadWait> waiting_;
+  /// Waits that ended unsatisfied, and the last such wait in each lane whose signal was then used afresh.
   std::map<SignalKey, ThreadWait> given_up_;
+  std::map<LaneIndex, ThreadWait> abandoned_;
   std::set<Actor> active_;
   std::optional<Actor> last_active_;
   std::set<ProcessId> ended_;
-  std::set<ProcessId> with_handlers_;
+  std::multimap<SignalKey, Origin> handlers_;
 };
 
 } // namespace aqlsim::trace

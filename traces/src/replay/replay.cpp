@@ -89,6 +89,12 @@ private:
       validate(origin, submitted, kind);
     }
     hosts_.note_active(origin);
+    if (hosts_.anyone_gave_up()) {
+      const Dependencies dependencies = dependencies_of(submitted.packet);
+      for (std::size_t index = 0; index < dependencies.count; ++index) {
+        hosts_.hand_over(origin.process, dependencies.entries[index].signal);
+      }
+    }
     schedule_.submit(origin, submitted);
   }
   void on(const Origin& origin, const Snapshot& snapshot) {
@@ -104,18 +110,21 @@ private:
       hosts_.note_active(origin);
     }
     if (changed.change == SignalChange::stored || changed.change == SignalChange::created) {
-      hosts_.note_value(origin.process, changed.signal, std::nullopt);
+      hosts_.note_reuse(origin.process, changed.signal);
     }
     schedule_.change(origin.process, changed);
   }
   void on(const Origin& origin, const CopySubmitted& copy) {
     ++result_.copies;
     hosts_.note_active(origin);
+    for (const Signal dependency : copy.dependencies) {
+      hosts_.hand_over(origin.process, dependency);
+    }
     schedule_.submit(origin, copy);
   }
   void on(const Origin& origin, const HostWaited& waited) { hosts_.begin_wait(origin, waited); }
   void on(const Origin& origin, const SignalSeen& seen) {
-    hosts_.note_value(origin.process, seen.signal, seen.value);
+    hosts_.note_seen(origin.process, seen);
     if (!seen.signal.null()) {
       schedule_.see(origin.process, seen);
     }
@@ -141,7 +150,7 @@ private:
     remark(result_.gaps, origin, gap.reason);
   }
   void on(const Origin& origin, const Ended&) { hosts_.note_ended(origin.process); }
-  void on(const Origin& origin, const HandlersLeft&) { hosts_.note_handlers(origin.process); }
+  void on(const Origin& origin, const HandlerChanged& changed) { hosts_.note_handler(origin, changed); }
   void on(const Origin&, const QueueDestroyed&) {}
   void on(const Origin&, const Doorbell&) {}
 

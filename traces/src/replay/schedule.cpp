@@ -76,6 +76,7 @@ void Schedule::submit(LaneIndex index, const Origin& origin, const Submitted& su
   Lane& lane = lanes_[index.value];
   const Serial serial{next_.value++};
   const Mark mark = mark_of(origin, submitted, serial, index);
+  lane.last = serial;
   const bool plain = mark.kind == PacketKind::kernel_dispatch;
   if (runs_kernel(mark.kind)) {
     lane.ahead.kernel = mark;

@@ -49,6 +49,7 @@ struct Lane {
   /// The first is blocked.
   std::list<HeldPacket> held;
   Ahead ahead;
+  Serial last;
   /// The real run is known to have got this far.
   Serial confirmed;
   PacketId read_index;

@@ -162,12 +162,15 @@ struct QueueSeen {
   std::optional<PacketId> read_index;
 };
 
-/// When the process ended, it had signal handlers that had not yet run to their end.
-struct HandlersLeft {};
+/// The host registered a handler for the signal, or one has run for the last time.
+struct HandlerChanged {
+  Signal signal;
+  bool registered = true;
+};
 
 using Body =
     std::variant<Started, QueueCreated, QueueDestroyed, KernelNamed, Submitted, Doorbell, Snapshot, SignalChanged,
-                 CopySubmitted, HostWaited, SignalSeen, Faulted, Gap, Ended, QueueSeen, HandlersLeft>;
+                 CopySubmitted, HostWaited, SignalSeen, Faulted, Gap, Ended, QueueSeen, HandlerChanged>;
 
 /// Its views are valid only during the call that passes it.
 struct Record {
