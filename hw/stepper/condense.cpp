@@ -52,6 +52,7 @@ private:
   [[nodiscard]] std::uint32_t packets_below(PacketId end) const;
   [[nodiscard]] std::array<Address, capture::CallChain{}.size()> calls_of(const RawEvent& event) const;
   [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> hash_and_outline() const;
+  [[nodiscard]] bool has_unfenced_kernargs() const;
   void fill(capture::LoggedPath& path) const;
 
   Process& process_;
@@ -271,7 +272,9 @@ std::pair<std::uint64_t, std::uint64_t> Condenser::hash_and_outline() const {
     hash = hash_of(hash, step, calls_of(event).at(1).value);
     const bool traps =
         ring || event.space == Space::doorbell || event.kind == EventKind::sfence || event.kind == EventKind::mfence;
-    if (traps && event.evidence == Evidence::executed && event.kind != EventKind::load) {
+    if (event.evidence == Evidence::assumed) {
+      outline = hash_of(outline, step);
+    } else if (traps && event.evidence == Evidence::executed && event.kind != EventKind::load) {
       outline = hash_of(outline, step, ring && packet < exposed_packets);
     }
     exposed_packets = event.space == Space::write_index ? std::max(exposed_packets, event.value) : exposed_packets;
@@ -279,7 +282,22 @@ std::pair<std::uint64_t, std::uint64_t> Condenser::hash_and_outline() const {
   return {hash, outline};
 }
 
+// Only the first store to a page of kernargs traps. If no fence follows them, the kind of each one matters.
+bool Condenser::has_unfenced_kernargs() const {
+  bool unfenced = false;
+  for (const auto& [event, packet] : entries_) {
+    if (unfenced && header_type_in(event) != 0 && Header{static_cast<std::uint16_t>(event.value)}.published()) {
+      return true;
+    }
+    // A gap comes only in a path whose stepped form had a fence there.
+    unfenced = (unfenced && !orders(event) && event.evidence != Evidence::gap) ||
+               (event.space == Space::buffer && is_store(event.kind));
+  }
+  return false;
+}
+
 void Condenser::fill(capture::LoggedPath& path) const {
+  path.needs_stepping = has_unfenced_kernargs();
   path.queue = lane_.queue->spec();
   for (const Kept& each : kept_) {
     path.packets.at(path.packet_count++) = {each.packet->image, each.kernargs_of, on_device(each.packet->kernargs()),

@@ -8,6 +8,7 @@
 #include "watched_queue.hpp"
 
 #include <csignal>
+#include <map>
 #include <mutex>
 
 namespace aqlsim::stepper {
@@ -26,6 +27,8 @@ struct Process {
   Journal journal;
   std::pmr::vector<QueueRef> queues;
   Allocations allocations;
+  /// By kernel object, for the kernels that the program took from ROCr's loader.
+  std::pmr::map<Address, Bytes> kernarg_sizes;
   Sampler sampler;
   FenceTraps fence_traps;
   /// Set for the capture of a call, which is stepped from end to end and needs no decoys.

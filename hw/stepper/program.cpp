@@ -100,6 +100,18 @@ template <auto Entry> hsa_status_t release(void* start) {
   return call_original<Entry>(start);
 }
 
+hsa_status_t describe_symbol(hsa_executable_symbol_t symbol, hsa_executable_symbol_info_t attribute, void* value) {
+  constexpr auto entry = &CoreApiTable::hsa_executable_symbol_get_info_fn;
+  const hsa_status_t status = call_original<entry>(symbol, attribute, value);
+  std::uint32_t size = 0;
+  if (status == HSA_STATUS_SUCCESS && attribute == HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT) {
+    call_original<entry>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE, static_cast<void*>(&size));
+    const Exclusive exclusive;
+    audited_program.load()->kernarg_sizes[Address{*static_cast<const std::uint64_t*>(value)}] = Bytes{size};
+  }
+  return status;
+}
+
 template <auto... Entries> void hook_write_index(CoreApiTable& core) {
   const auto hook = [&core]<auto Entry, class Result, class... Values>(Result (*)(const hsa_queue_t*, Values...)) {
     replace_entry<Entry>(core, move_write_index<Entry, Result, Values...>);
@@ -121,6 +133,7 @@ void hook_runtime(CoreApiTable& core, AmdExtTable& amd) {
   using OnError = void (*)(hsa_status_t, hsa_queue_t*, void*);
   replace_entry<&Core::hsa_queue_create_fn>(core,
                                             create_queue<OnError, void*, std::uint32_t, std::uint32_t, hsa_queue_t**>);
+  replace_entry<&Core::hsa_executable_symbol_get_info_fn>(core, describe_symbol);
   replace_entry<&Core::hsa_queue_destroy_fn>(core, destroy_queue);
   replace_entry<&Core::hsa_memory_allocate_fn>(core, allocate<&Core::hsa_memory_allocate_fn, hsa_region_t, void**>);
   replace_entry<&Core::hsa_memory_free_fn>(core, release<&Core::hsa_memory_free_fn>);

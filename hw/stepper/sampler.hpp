@@ -24,7 +24,8 @@ public:
   /// Counts a passage, and returns whether the leg needs more stepping.
   bool pass(Leg leg) { return passages_[leg.value]++ < steps_per_leg || steps_ < unconditional_steps; }
   bool spot_check() { return ++submissions_ % spot_check_interval == 0; }
-  /// For the first leg of a submission that turned off the known way: the next ones are stepped from their start.
+  /// For the first leg of a submission that turned off the known way, or is safe only by what does not trap: the next
+  /// ones are stepped from their start.
   void forget(Leg leg) { passages_[leg.value] = 0; }
   /// For a first leg that led to no submission, such as a store to a data buffer.
   void discourage(Leg leg) { passages_[leg.value] += steps_per_leg / 2; }

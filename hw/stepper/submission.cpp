@@ -257,7 +257,10 @@ std::pmr::map<Address, KernargExtent> Submission::kernarg_extents() const {
   for (const Lane& lane : lanes_) {
     for (const auto& [id, packet] : lane.packets) {
       if (const Address start = packet.kernargs(); start.value != 0) {
-        extents[start] = {start, Bytes{}};
+        // Old code objects say zero for "unknown".
+        const auto known = process_->kernarg_sizes.find(packet.image.as<KernelDispatch>().kernel_object);
+        const Bytes size = known != process_->kernarg_sizes.end() ? std::min(known->second, largest_kernargs) : Bytes{};
+        extents[start] = {start, std::max(size, extents[start].size), size.value != 0};
         kernargs_by_packet[{lane.queue.get(), id}] = start;
       }
     }
@@ -280,7 +283,7 @@ std::pmr::map<Address, KernargExtent> Submission::kernarg_extents() const {
     const Address end = std::min(event.address + event.size, extent.start + largest_kernargs);
     const Allocation* allocation = process_->allocations.find(extent.start);
     const bool together = allocation != nullptr && allocation == process_->allocations.find(event.address);
-    if (event.address >= end) {
+    if (extent.declared || event.address >= end) {
       continue;
     }
     if (published_later.contains(extent.start) && (together || is_weak(event))) {
@@ -314,12 +317,14 @@ void Submission::retract() {
 
 void Submission::log() {
   retract();
+  needs_stepping_ = false;
   for (Lane& lane : lanes_) {
     release_slots(lane, false);
     const bool submits = !lane.packets.empty() && (lane.rang || lane.published_end.value != 0);
     counted_ |= submits;
     if (capture::LoggedPath* path = submits ? log_path(*process_, *this, lane) : nullptr) {
       ++path->submissions;
+      needs_stepping_ |= path->needs_stepping;
       logged_paths_.push_back(path);
       if (!lane.rang) {
         lane.queue->await_doorbell(lane.published_end, *path, writer_);

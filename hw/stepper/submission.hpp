@@ -67,10 +67,11 @@ struct Lane {
   bool rang = false;
 };
 
-/// Where a packet's kernargs are, as far as the stores to them tell.
+/// Where a packet's kernargs are, by its kernel's symbol, or else as far as the stores to them tell.
 struct KernargExtent {
   Address start;
   Bytes size;
+  bool declared = false;
 };
 
 class Submission {
@@ -106,6 +107,8 @@ public:
   /// Something has run, or is about to run, at full speed.
   void gap();
   void mark_stepped() { stepped_ = true; }
+  /// Whether what was last logged is in order only because of stores or loads that do not trap at full speed.
+  [[nodiscard]] bool needs_stepping() const { return needs_stepping_; }
 
   /// Logs it as it stands, in case it never goes on.
   void suspend();
@@ -139,6 +142,7 @@ private:
   Address code_;
   bool instruction_has_event_ = false;
   bool stepped_ = false;
+  bool needs_stepping_ = false;
   bool unfinished_ = false;
   /// What `log` has added to the log, for `retract` to take back.
   std::pmr::vector<capture::LoggedPath*> logged_paths_;

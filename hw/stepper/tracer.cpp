@@ -364,6 +364,9 @@ void Tracer::start_stepping() {
 void Tracer::finish_submission() {
   stepping_ = stepping_ && process_->call;
   submission_.finish(stepping_);
+  if (first_leg_ && submission_.needs_stepping()) {
+    process_->sampler.forget(*first_leg_);
+  }
   in_tail_ = suspended_ = false;
   last_landmark_ = 0;
   first_leg_.reset();

@@ -17,6 +17,7 @@ foreach(compiler IN ITEMS GXX CLANGXX)
     add_custom_command(
       OUTPUT ${program}
       COMMAND ${AQLSIM_${compiler}} -std=c++17 -${level} -g -Wall -Wextra -idirafter ${AQLSIM_HSA_INCLUDE_DIR}
+              -DPROBE_CODE_OBJECT="${PROJECT_BINARY_DIR}/share/aqlsim/kernels/probe-gfx90a.hsaco"
               ${CMAKE_CURRENT_SOURCE_DIR}/hsa_writers.cpp -o ${program} -pthread ${AQLSIM_HSA_LIBRARY}
       DEPENDS hsa_writers.cpp
       VERBATIM)

@@ -1,11 +1,12 @@
 // An ordinary HSA program with right and wrong ways to submit. It knows nothing of aqlsim.
 //   hsa_writers WRITER [ROUNDS] [STATUS]    given STATUS, it prints a line, shuts down and exits with that
-// Its kernel object is made up, so it is for the emulated driver only.
+// Its kernel object is made up, or has the wrong arguments, so it is for the emulated driver only.
 #include <hsa/amd_hsa_queue.h>
 #include <hsa/amd_hsa_signal.h>
 #include <hsa/hsa.h>
 
 #include <emmintrin.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/mman.h>
@@ -29,6 +30,7 @@ hsa_signal_t done;
 long long* kernarg_pool;
 long round_number;
 long rounds;
+uint64_t kernel = 0x1000;
 
 void require(bool holds, const char* what) {
   if (!holds) {
@@ -44,7 +46,7 @@ struct alignas(64) Staged : Packet {
     memcpy(static_cast<void*>(this), &header_and_setup, 4);
     workgroup_size_x = workgroup_size_y = workgroup_size_z = 1;
     grid_size_x = grid_size_y = grid_size_z = 1;
-    kernel_object = 0x1000;
+    kernel_object = kernel;
     kernarg_address = kernargs;
     completion_signal = done;
   }
@@ -91,6 +93,26 @@ long long* kernargs_nt(uint64_t id) {
   _mm_stream_si64(kernargs_for(id) + 1, 2);
   return kernargs_for(id);
 }
+
+/// The probe kernel declares 64 bytes of arguments.
+void load_kernel_once() {
+  if (round_number != 0) {
+    return;
+  }
+  hsa_code_object_reader_t reader{};
+  hsa_executable_t executable{};
+  hsa_executable_symbol_t symbol{};
+  hsa_code_object_reader_create_from_file(open(PROBE_CODE_OBJECT, O_RDONLY), &reader);
+  hsa_executable_create_alt(HSA_PROFILE_FULL, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, nullptr, &executable);
+  hsa_executable_load_agent_code_object(executable, gpu, reader, nullptr, nullptr);
+  hsa_executable_freeze(executable, nullptr);
+  hsa_executable_get_symbol_by_name(executable, "aqlsim_probe.kd", &gpu, &symbol);
+  require(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &kernel) ==
+              HSA_STATUS_SUCCESS,
+          "the kernel did not load");
+}
+
+void store_kernarg(uint64_t id, int word) { *static_cast<volatile long long*>(kernargs_for(id) + word) = 0; }
 
 void publish(uint64_t id) { __atomic_store_n(reinterpret_cast<uint32_t*>(slot(id)), valid, __ATOMIC_RELEASE); }
 void ring(uint64_t id) { hsa_signal_store_screlease(queue->doorbell_signal, static_cast<hsa_signal_value_t>(id)); }
@@ -227,6 +249,12 @@ const Writer right_writers[] = {
   {"kernargs-before-reservation", [] {
      long long* kernargs = kernargs_nt(static_cast<uint64_t>(round_number));
      submit([kernargs](uint64_t id) { body_plain(id, kernargs); }); }},
+  {"zeroed-pool", [] {
+     load_kernel_once();
+     if (const volatile size_t size = 4096; round_number == 0) { memset(kernarg_pool, 0, size); }
+     store_kernarg(static_cast<uint64_t>(round_number), 0);
+     submit([](uint64_t id) { body_plain(id, kernargs_for(id)); }); }},
+  {"plain-kernargs", [] { submit([](uint64_t id) { store_kernarg(id, 0); body_plain(id, kernargs_for(id)); }); }},
   {"kernargs-from-file", [] {
      FILE* zeros = fopen("/dev/zero", "r");
      require(read(fileno(zeros), kernarg_pool, 4096) == 4096, "a system call could not write to kernarg memory");
@@ -256,6 +284,14 @@ const Writer wrong_writers[] = {
   {"release-fence", [] { submit_nt([] { __atomic_thread_fence(__ATOMIC_RELEASE); }); }},
   {"early-fence", [] { submit([](uint64_t id) { _mm_sfence(); body_nt(id); }); }},
   {"late-fence", [] { const uint64_t id = reserve(); body_nt(id); publish(id); _mm_sfence(); ring(id); }},
+  {"hidden-kernarg-late", [] {
+     load_kernel_once();
+     const uint64_t id = reserve();
+     store_kernarg(id, 0); body_plain(id, kernargs_for(id)); publish(id); store_kernarg(id, 5); ring(id); }},
+  {"kernargs-streamed-once", [] { submit([](uint64_t id) {
+     store_kernarg(id, 0);
+     if (round_number == rounds - 3) { kernargs_nt(id); }
+     body_plain(id, kernargs_for(id)); }); }},
   {"fence-dropped-late", [] { submit_nt([] { if (round_number < rounds - 3) { _mm_sfence(); } }); }},
   {"fence-dropped-once", [] { submit_nt([] { if (round_number != rounds - 3) { _mm_sfence(); } }); }},
   {"seq-cst-fence-dropped-late", [] { submit_nt([] { if (round_number < rounds - 3) { __atomic_thread_fence(__ATOMIC_SEQ_CST); } }); }},

@@ -117,6 +117,16 @@ TEST_CASE("a known path is no longer stepped, and a late departure from it is no
   CHECK(outcomes(audit_writer("fence-dropped-once", "2000")).starts_with("inconclusive"));
 }
 
+TEST_CASE("a path whose kernargs have no fence stays stepped") {
+  CHECK(outcomes(audit_writer("plain-kernargs", "150")) == right_but_exposed);
+  CHECK(outcomes(audit_writer("kernargs-streamed-once", "150")).starts_with("stale-kernarg"));
+}
+
+TEST_CASE("a loaded kernel's symbol says where its kernargs end") {
+  CHECK(outcomes(audit_writer("zeroed-pool", "4")).starts_with("clean clean"));
+  CHECK(outcomes(audit_writer("hidden-kernarg-late")).starts_with("stale-kernarg"));
+}
+
 TEST_CASE("what was not seen is inconclusive") {
   const auto reason = [](const Audit& done) {
     CHECK(done.rows.front().result.verdict == Verdict::inconclusive);

@@ -72,6 +72,8 @@ struct LoggedPath {
   std::uint64_t outline;
   /// Another thread rang the doorbell for it.
   bool rung_elsewhere;
+  /// At full speed, a wrong variant of it would look the same.
+  bool needs_stepping;
   QueueSpec queue;
   std::uint32_t packet_count;
   std::uint32_t event_count;
