@@ -133,12 +133,7 @@ private:
       if (!novelty.loop && novelty.merged_at == nullptr && !novelty.choice) {
         continue;
       }
-      // A counter on the heap does not show on the stack, so the first use of a loop is always patient.
-      BodyRun::Patience patience{
-          .if_steady = !novelty.loop                                       ? 0
-                       : sites_tried_.emplace(site.file, site.line).second ? limits::endless_rounds
-                                                                           : limits::spin_rounds,
-          .if_counting = novelty.loop || novelty.merged_at != nullptr ? limits::endless_rounds : limits::spin_rounds};
+      BodyRun::Patience patience = patience_at(index, novelty.loop);
       for (const std::vector<Leg>& round : rounds->second) {
         std::optional<std::size_t> gave_up;
         if (leaves_trace(index, [&](BodyRun& run) { return run.follow(round).has_value(); }) ||
@@ -156,6 +151,25 @@ private:
       }
     }
     return std::nullopt;
+  }
+
+  /// The longest wait is too slow for every pair. It is for each history that differs in more than the read index.
+  BodyRun::Patience patience_at(std::size_t index, bool new_loop) {
+    const Branch& loop = (*programs_)[path_[index].branch];
+    std::vector<std::uint64_t> history{loop.body.value};
+    for (const auto& [branch, next_edge] : std::span{path_}.first(index)) {
+      const Branch& from = (*programs_)[branch];
+      history.push_back(from.op == nullptr || from.op->space == Space::read_index ? 0
+                                                                                  : from.edges[next_edge - 1].value);
+    }
+    history.insert(history.end(), {loop.effects_before, loop.op->event.address.value, loop.op->event.site.line});
+    // A counter on the heap does not show on the stack, so a loop's first use is patient in any case.
+    const bool new_site = sites_tried_.emplace(loop.op->event.site.file, loop.op->event.site.line).second;
+    return {.if_steady = new_site   ? limits::endless_rounds
+                         : new_loop ? limits::spin_rounds
+                                    : 0,
+            .if_counting =
+                histories_tried_.insert(std::move(history)).second ? limits::endless_rounds : limits::spin_rounds};
   }
 
   /// Whether the path goes otherwise when `go_round` runs at its stop `index`.
@@ -229,6 +243,7 @@ private:
   /// For each loop, the edges that it has been tried with.
   std::map<BranchId, std::unordered_set<std::uint64_t>> pairs_tried_;
   std::set<std::pair<const char*, std::uint32_t>> sites_tried_;
+  std::unordered_set<std::vector<std::uint64_t>, HashBytes> histories_tried_;
   std::vector<Stop> path_;
   std::vector<Leg> legs_;
   std::vector<Suspect> suspects_;
