@@ -84,7 +84,8 @@ TEST_CASE("a level-5 line may leave out a dispatch's dimensions") {
   CHECK(replay_bytes(line).verdict == Verdict::violation);
 }
 
-TEST_CASE("a kernel's name is never taken for a packet") {
+TEST_CASE("a kernel's name is never taken for a packet, and hides none") {
+  CHECK(replay_bytes(replaced(dispatch_line(1), "SWq=", "ShaderName : send SWq=")).total().value == 1);
   CHECK(replay_bytes(log_line("ShaderName : _Z4sendP14DispatchHeader") + dispatch_line(1)).verdict == Verdict::clean);
 }
 

@@ -54,7 +54,10 @@ void LogInterpreter::interpret(Message message) {
   case MessageKind::kernel_name: {
     const std::string_view name = trimmed(message.details.substr(0, message.details.find(", device id")));
     bounded_entry(next_kernels_, origin.actor()) = {kernels_.id_of(name, origin, *sink_), origin};
-    return; // a name may read like a packet's label
+    if (!contains(name, "HWq=")) { // a name may read like a packet's label
+      return;
+    }
+    break;
   }
   case MessageKind::queue_created: {
     details.find("HWq=");
