@@ -80,6 +80,9 @@ std::string launch_lines(std::uint64_t number) {
                         ":3:hip_module.cpp           :686 : {0} hipLaunchKernel: Returned hipSuccess :\n",
                         who);
   }
+  if (number % 8 == 7) {
+    return text + packet_line(number);
+  }
   return text +
          fmt::format(":3:rocvirtual.cpp           :730 : {0} Arg0:   = ptr:0x7f6923000000 obj:[0x7f6923000000]\n"
                      ":3:rocvirtual.cpp           :3058: {0} ShaderName : _Z7producePi\n",
