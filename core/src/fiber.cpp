@@ -115,7 +115,7 @@ void Fiber::swap_exceptions() {
 }
 
 // It reads the sanitizer's red zones too.
-[[gnu::no_sanitize("address", "thread")]] std::uint64_t Fiber::stack_hash() const {
+__attribute__((no_sanitize("address", "thread"))) std::uint64_t Fiber::stack_hash() const {
   constexpr std::ptrdiff_t saved_registers = 8;
   const auto* const end = static_cast<const std::uint64_t*>(stack_.sp);
   std::uint64_t hash = 0;
