@@ -1,4 +1,5 @@
-// The files in stored/ were written by released versions, and are never written again.
+// The files in stored/ were written by released versions, and are never written again. The witnesses' source paths
+// were made relative.
 #include "support.hpp"
 
 #include <aqlsim/core/files.hpp>
