@@ -43,13 +43,16 @@ public:
     schedule_.release_external();
     // A stall that one of these would end is in doubt.
     std::string_view doubt;
-    if (explain_stall(threads) && schedule_.release_reused()) {
+    bool stalled = explain_stall(threads);
+    if (stalled && schedule_.release_reused()) {
       doubt = "packets wait for each other, unless a signal's handle was also used before the log starts";
+      stalled = explain_stall(threads);
     }
-    if (explain_stall(threads) && schedule_.release_launched()) {
+    if (stalled && schedule_.release_launched()) {
       doubt = "a queue is stalled, unless the read index just past its barrier means that the barrier has completed";
+      stalled = explain_stall(threads);
     }
-    if (explain_stall(threads)) {
+    if (stalled) {
       doubt = {};
     }
     for (const Lane& lane : schedule_.lanes()) {
