@@ -127,7 +127,8 @@ void fields(auto& io, MaybeConst<Step> auto& step) {
 
 /// The format, the version and the table of sites are the reader's and writer's own business.
 void fields(auto& io, MaybeConst<Witness> auto& witness) {
-  auto& [scenario, workload, layout, processor, finding, scripts, host_threads, steps, texts] = witness;
+  auto& [scenario, workload, layout, bindings, rules_left_out, processor, finding, scripts, host_threads, steps,
+         texts] = witness;
   io.field("scenario", scenario);
   io.field("processor", processor);
   io.field("finding", finding);

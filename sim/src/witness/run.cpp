@@ -187,6 +187,7 @@ std::vector<const Op*> Run::upcoming(ThreadId thread) {
 Witness Run::witness(FindingKind finding) {
   Witness made{.scenario = machine.cast().title,
                .layout = machine.model().layout,
+               .bindings = model_bindings(machine.model().layout),
                .processor = machine.processor(),
                .finding = finding,
                .host_threads = machine.host_threads()};

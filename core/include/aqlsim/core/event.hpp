@@ -26,6 +26,8 @@ enum class EventKind : std::uint8_t {
   lfence,
   /// Adds `value` to the thread's part of the run's outcome.
   observe,
+  /// Dispatches that point at `address` have `value` bytes of kernargs.
+  size_kernargs,
   /// A user's assertion failed; `text` says which.
   fail,
   // Wavefronts only.
@@ -36,8 +38,8 @@ enum class EventKind : std::uint8_t {
 };
 constexpr auto names_of(EventKind) {
   return name_list("load", "wait", "store", "store-nt", "store-direct", "fetch-add", "exchange", "compare-exchange",
-                   "sfence", "mfence", "lfence", "observe", "fail", "acquire", "release", "wait-for-memory",
-                   "workgroup-barrier");
+                   "sfence", "mfence", "lfence", "observe", "size-kernargs", "fail", "acquire", "release",
+                   "wait-for-memory", "workgroup-barrier");
 }
 
 /// Who a wavefront's fence or atomic synchronises with. A plain access has single-thread scope.

@@ -33,6 +33,10 @@ public:
   void observe(std::uint64_t value, Site site = Site::here()) {
     perform({.kind = EventKind::observe, .value = value, .site = site});
   }
+  /// Dispatches that point at `kernargs` read `size` bytes, until it is called for that address again.
+  void size_kernargs(Address kernargs, Bytes size, Site site = Site::here()) {
+    perform({.kind = EventKind::size_kernargs, .address = kernargs, .value = size.value, .site = site});
+  }
   void pause(Site site = Site::here()) {
     constexpr std::uint32_t most_pauses = 1U << 24U;
     require(++pauses_ < most_pauses, "a loop that pauses reads what it waits for through the port", site);
@@ -48,6 +52,11 @@ protected:
 
   template <Word T> static constexpr Event access(EventKind kind, Address at, T value, Site site) {
     return {.kind = kind, .width = sizeof(T), .address = at, .value = bits(value), .site = site};
+  }
+  template <Word T> static constexpr Event comparing_exchange(Address at, T expected, T desired, Site site) {
+    Event event = access(EventKind::compare_exchange, at, desired, site);
+    event.condition = equal_to(static_cast<std::int64_t>(bits(expected)));
+    return event;
   }
 
 private:
@@ -102,9 +111,7 @@ public:
     return static_cast<T>(perform(access(EventKind::exchange, at, value, site)));
   }
   template <Word T> T compare_exchange(Address at, T expected, T desired, Site site = Site::here()) {
-    Event event = access(EventKind::compare_exchange, at, desired, site);
-    event.condition = equal_to(static_cast<std::int64_t>(bits(expected)));
-    return static_cast<T>(perform(event));
+    return static_cast<T>(perform(comparing_exchange(at, expected, desired, site)));
   }
 
   void sfence(Site site = Site::here()) { perform({.kind = EventKind::sfence, .site = site}); }

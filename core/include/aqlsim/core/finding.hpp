@@ -30,8 +30,11 @@ enum class FindingKind : std::uint8_t {
   deadlock,
   assertion_failed,
   bad_address,
-  /// A wavefront's assertion failed after it read an out-of-date value.
+  /// A load may miss a store on its way from or to a GPU.
   stale_read,
+  signal_overwritten,
+  signal_underflow,
+  unpublished_id,
   /// On hardware only: the runtime reported an error, or the run died.
   queue_error,
   crash,
@@ -39,7 +42,8 @@ enum class FindingKind : std::uint8_t {
 constexpr auto names_of(FindingKind) {
   return name_list("torn-packet", "premature-publish", "stale-kernarg", "lost-wakeup", "slot-overwritten",
                    "slot-used-after-publish", "doorbell-past-write-index", "invalid-packet", "deadlock",
-                   "assertion-failed", "bad-address", "stale-read", "queue-error", "crash");
+                   "assertion-failed", "bad-address", "stale-read", "signal-overwritten", "signal-underflow",
+                   "unpublished-id", "queue-error", "crash");
 }
 
 /// One of the few events that led to a finding.

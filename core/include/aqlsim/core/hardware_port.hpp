@@ -111,6 +111,7 @@ public:
     }
   }
   static void observe(std::uint64_t, Site = {}) {}
+  static void size_kernargs(Address, Bytes, Site = {}) {}
   /// Ends the run without a finding. It does not return.
   virtual void abandon_run() = 0;
 

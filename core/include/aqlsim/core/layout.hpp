@@ -16,12 +16,13 @@ constexpr auto names_of(MemoryType) { return name_list("wb", "wc", "uc"); }
 enum class Coherence : std::uint8_t { fine_grained, coarse_grained, uncached };
 constexpr auto names_of(Coherence) { return name_list("fine-grained", "coarse-grained", "uncached"); }
 
-enum class Architecture : std::uint8_t { gfx90a, gfx942 };
-constexpr auto names_of(Architecture) { return name_list("gfx90a", "gfx942"); }
+enum class Architecture : std::uint8_t { gfx90a, gfx942, gfx950 };
+constexpr auto names_of(Architecture) { return name_list("gfx90a", "gfx942", "gfx950"); }
 
-/// Over PCIe, the CPU's writes to device memory pass through the host data path (HDP).
-enum class HostLink : std::uint8_t { pcie, xgmi };
-constexpr auto names_of(HostLink) { return name_list("pcie", "xgmi"); }
+/// Over PCIe, the CPU's writes to device memory pass through the host data path (HDP). An APU, such as the
+/// MI300A, shares its memory with the CPU.
+enum class HostLink : std::uint8_t { pcie, xgmi, apu };
+constexpr auto names_of(HostLink) { return name_list("pcie", "xgmi", "apu"); }
 
 struct GpuSpec {
   Architecture architecture = Architecture::gfx90a;
@@ -45,11 +46,12 @@ struct BufferSpec {
   Bytes size{64};
   MemoryType type = MemoryType::write_back;
   /// A dispatch that points into this buffer reads up to the next multiple of this size; zero means to the end.
+  /// `size_kernargs` on a port gives a dispatch a size of its own.
   Bytes kernarg_block;
   Coherence coherence = Coherence::fine_grained;
   /// The GPU whose memory this is; host memory if empty.
   std::optional<GpuId> home;
-  /// The first words at the start of each run; the rest are zero.
+  /// The first words at the start of each run; the rest are zero, and count as never written.
   std::vector<std::uint64_t> initial;
 };
 

@@ -51,9 +51,12 @@ public:
   }
 
   [[nodiscard]] ThreadCount thread_count() const;
+  [[nodiscard]] Bindings simulated_bindings() const { return bindings ? *bindings : model_bindings(layout); }
 
   std::string name;
   Layout layout;
+  /// Where the simulator puts the layout's objects. If empty, it chooses.
+  std::optional<Bindings> bindings;
   std::vector<ThreadGroup> threads;
   /// In the order of `layout.kernels`.
   std::vector<KernelBody> kernels;

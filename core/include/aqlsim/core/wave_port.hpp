@@ -9,12 +9,13 @@ namespace aqlsim {
 struct Access {
   /// Above single-thread, a relaxed atomic of that scope.
   Scope scope = Scope::single_thread;
-  /// A hint about reuse. It orders nothing and bypasses nothing, so it is not even an event's field.
+  /// A hint about reuse, `glc slc` on gfx90a. It orders nothing and bypasses nothing, so it is not even an event's
+  /// field.
   bool non_temporal = false;
   bool flat = false;
 };
 
-/// Passes the caches: `glc slc` on gfx90a, `sc0 sc1` on gfx942.
+/// Passes as many caches as an access can: all with `sc0 sc1` on gfx942 and gfx950, and only the L1 on gfx90a.
 inline constexpr Access bypass_caches{.scope = Scope::system};
 
 /// Which wavefront of which dispatch this is.
@@ -53,9 +54,15 @@ public:
   template <Word T> void store(Address to, T value, Access how = {}, Site site = Site::here()) {
     issue(access(EventKind::store, to, value, site), how);
   }
-  /// Relaxed: it orders no other access.
+  /// The atomics are relaxed: they order no other access. Each returns the old value.
   template <Word T> T fetch_add(Address at, T amount, Scope scope, Site site = Site::here()) {
     return static_cast<T>(issue(access(EventKind::fetch_add, at, amount, site), {.scope = scope}));
+  }
+  template <Word T> T exchange(Address at, T value, Scope scope, Site site = Site::here()) {
+    return static_cast<T>(issue(access(EventKind::exchange, at, value, site), {.scope = scope}));
+  }
+  template <Word T> T compare_exchange(Address at, T expected, T desired, Scope scope, Site site = Site::here()) {
+    return static_cast<T>(issue(comparing_exchange(at, expected, desired, site), {.scope = scope}));
   }
 
   void acquire(Scope scope, Site site = Site::here()) {
@@ -64,7 +71,7 @@ public:
   void release(Scope scope, Site site = Site::here()) {
     perform({.kind = EventKind::release, .scope = scope, .site = site});
   }
-  /// `s_waitcnt vmcnt(0)`: earlier loads and stores are done, and no cache is touched.
+  /// `s_waitcnt vmcnt(0)`: earlier loads, stores and atomics are done, and no cache is touched.
   void wait_for_memory(Site site = Site::here()) { perform({.kind = EventKind::wait_for_memory, .site = site}); }
   /// `__syncthreads()`: a workgroup release, a rendezvous and a workgroup acquire.
   void workgroup_barrier(Site site = Site::here()) { perform({.kind = EventKind::workgroup_barrier, .site = site}); }

@@ -57,6 +57,8 @@ struct CheckOptions {
   /// For each processor. A spent budget gives "inconclusive".
   std::chrono::milliseconds time_budget{60'000};
   Bytes memory_budget{std::uint64_t{900} << 20U};
+  /// An exhaustive search goes on after a finding, and lists every distinct one.
+  bool all_findings = false;
   Reductions reductions;
   /// Set it, from any thread or a signal handler, to get a partial result soon.
   const std::atomic<bool>* cancel = nullptr;
@@ -75,12 +77,21 @@ inline constexpr std::uint32_t spin_rounds = 20'000;
 inline constexpr std::uint32_t endless_rounds = 1'100'000;
 } // namespace limits
 
+/// One of the findings that `CheckOptions::all_findings` adds to the first.
+struct FurtherFinding {
+  Finding finding;
+  Witness witness;
+  /// It came only in runs that went on past another finding, so it may be a consequence of that one.
+  bool follows_another = false;
+};
+
 struct ProcessorResult {
   Processor processor{};
   Verdict verdict = Verdict::inconclusive;
   std::optional<Finding> finding;
   std::optional<Witness> witness;
-  /// Why it is inconclusive.
+  std::vector<FurtherFinding> further_findings;
+  /// Why it is inconclusive, or why the list of findings may be incomplete.
   std::string reason;
   StateCount states;
   RunCount runs;
@@ -90,6 +101,8 @@ struct ProcessorResult {
   double collision_bound = 0;
   /// Where a clean verdict takes a thread to wait for ever. A timeout on a clock there was not explored.
   std::vector<std::string> endless_loops;
+  /// What a clean verdict takes for granted about the platform or the program's intent, in whole clauses.
+  std::vector<std::string> assumptions;
   std::chrono::nanoseconds elapsed{};
 };
 

@@ -1,0 +1,73 @@
+// What each address is. No bit of an address carries meaning: only the map says what lies there.
+#pragma once
+
+#include <aqlsim/core/bindings.hpp>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace aqlsim {
+
+enum class RegionKind : std::uint8_t {
+  /// Parts of a queue.
+  ring,
+  write_index,
+  read_index,
+  doorbell,
+  reserved,
+  committed,
+  /// Kernargs, or any other memory.
+  buffer,
+  signal,
+  /// A kernel object, which is named and never accessed.
+  kernel,
+  hdp_flush,
+  probe_kernel,
+};
+
+struct Region {
+  RegionKind kind{};
+  /// The position in the layout of its queue, buffer, signal, kernel or GPU.
+  std::uint32_t object = 0;
+  Address base;
+  /// Zero for a kernel object.
+  Bytes size;
+  /// How the CPU maps it, and how a GPU does.
+  MemoryType type = MemoryType::write_back;
+  Coherence coherence = Coherence::uncached;
+  /// The GPU whose memory this is; host memory if empty.
+  std::optional<GpuId> home;
+
+  [[nodiscard]] constexpr Address end() const { return base + size; }
+  [[nodiscard]] constexpr bool holds(Address address, Bytes length) const {
+    return address >= base && address <= end() && length <= end() - address;
+  }
+};
+
+class RegionMap {
+public:
+  /// Throws InputError unless `bindings` gives every object of `layout` an aligned place of its own. The map refers
+  /// to `layout`.
+  RegionMap(const Layout& layout, const Bindings& bindings);
+
+  /// The region that holds the address or, if it has no size, starts there. Null if there is none.
+  [[nodiscard]] const Region* find(Address address) const;
+  /// The same, if it is of that kind.
+  [[nodiscard]] const Region* find(Address address, RegionKind kind) const {
+    const Region* region = find(address);
+    return region != nullptr && region->kind == kind ? region : nullptr;
+  }
+  /// In order of address.
+  [[nodiscard]] std::span<const Region> regions() const { return regions_; }
+
+  /// For reports: "slot 1 +8", "write index", "kernargs +64".
+  [[nodiscard]] std::string describe(Address address) const;
+
+private:
+  const Layout* layout_;
+  std::vector<Region> regions_;
+};
+
+} // namespace aqlsim
