@@ -13,6 +13,8 @@ find_path(AQLSIM_PROTOZERO_INCLUDE protozero/varint.hpp REQUIRED)
 
 aqlsim_add_library(traces)
 target_link_libraries(aqlsim_traces PUBLIC aqlsim::witness PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+# Nothing in this folder uses the catalogue, but whoever links this target gets it too.
+target_link_libraries(aqlsim_traces INTERFACE aqlsim::catalogue)
 target_include_directories(aqlsim_traces SYSTEM PRIVATE ${AQLSIM_PROTOZERO_INCLUDE} ${RAPIDJSON_INCLUDE_DIRS})
 
 # Static, since each shared library adds to the start-up time of every command.

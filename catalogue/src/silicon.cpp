@@ -1,5 +1,5 @@
 // One producer and one packet: the smallest forms of the reorderings that real CPUs show, each with a sound twin.
-#include "catalogue/families.hpp"
+#include "families.hpp"
 
 namespace aqlsim {
 namespace {

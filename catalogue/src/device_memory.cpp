@@ -1,5 +1,5 @@
 // Kernargs, rings and copies in device memory, which the CPU reaches through the GPU's host data path (HDP).
-#include "catalogue/public_bug.hpp"
+#include "public_bug.hpp"
 
 namespace aqlsim {
 namespace {

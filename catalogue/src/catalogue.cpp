@@ -1,4 +1,4 @@
-#include "catalogue/families.hpp"
+#include "families.hpp"
 
 #include <aqlsim/core/error.hpp>
 

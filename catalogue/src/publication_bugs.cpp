@@ -1,5 +1,5 @@
 // Public bugs in which a valid header stands over a stale body.
-#include "catalogue/public_bug.hpp"
+#include "public_bug.hpp"
 
 namespace aqlsim {
 namespace {

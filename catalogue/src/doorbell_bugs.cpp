@@ -1,5 +1,5 @@
 // Public bugs in the use of doorbells and indices.
-#include "catalogue/public_bug.hpp"
+#include "public_bug.hpp"
 
 #include <aqlsim/core/port_lock.hpp>
 

@@ -1,6 +1,6 @@
 // A barrier between GPUs inside a kernel. Each rank leaves data for its peer and writes the epoch to the peer's flag;
 // all the peer's workgroups spin on that flag, then read the data. The kernel is called twice.
-#include "catalogue/public_bug.hpp"
+#include "public_bug.hpp"
 
 namespace aqlsim {
 namespace {

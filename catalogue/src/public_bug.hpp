@@ -4,7 +4,7 @@
 // its own fix. The others reserve in order, so that they show nothing but their own bug.
 #pragma once
 
-#include "catalogue/families.hpp"
+#include "families.hpp"
 
 namespace aqlsim {
 

@@ -1,5 +1,5 @@
 // The three writers with two producers, with and without each fence.
-#include "catalogue/families.hpp"
+#include "families.hpp"
 
 namespace aqlsim {
 namespace {
