@@ -1,5 +1,5 @@
-#include <aqlsim/core/bindings.hpp>
 #include <aqlsim/core/place.hpp>
+#include <aqlsim/core/region_map.hpp>
 
 #include <fmt/core.h>
 
@@ -59,30 +59,9 @@ std::string describe(const Layout& layout, Address address) {
 }
 
 Bindings model_bindings(const Layout& layout) {
-  const auto at = [](Space space, std::size_t index) {
-    return model_address({space, static_cast<std::uint32_t>(index), Bytes{0}});
-  };
-  Bindings bindings{.probe = {.kernel_object = at(Space::probe_kernel, 0)}};
-  for (std::size_t index = 0; index < layout.queues.size(); ++index) {
-    bindings.queues.push_back({.ring = at(Space::ring, index),
-                               .slots = layout.queues[index].slots,
-                               .write_index = at(Space::write_index, index),
-                               .read_index = at(Space::read_index, index),
-                               .doorbell = at(Space::doorbell, index),
-                               .reserved = at(Space::reserved, index),
-                               .committed = at(Space::committed, index),
-                               .ring_type = layout.queues[index].ring});
-  }
-  const auto bind = [&at](auto& bound, Space space, std::size_t count) {
-    for (std::size_t index = 0; index < count; ++index) {
-      bound.push_back({at(space, index)});
-    }
-  };
-  bind(bindings.buffers, Space::buffer, layout.buffers.size());
-  bind(bindings.signals, Space::signal, layout.signals.size());
-  bind(bindings.kernels, Space::kernel, layout.kernels.size());
-  bind(bindings.hdp_flush_registers, Space::hdp_flush, layout.gpus.size());
-  return bindings;
+  return bind_regions(layout, [](const Region& region) {
+    return model_address({static_cast<Space>(static_cast<int>(region.kind) + 1), region.object, Bytes{0}});
+  });
 }
 
 } // namespace aqlsim

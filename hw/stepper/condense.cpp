@@ -168,12 +168,12 @@ void Condenser::add_unless_repeated(const RawEvent& event) {
   for (auto earlier = entries_.rbegin(); earlier != entries_.rend(); ++earlier) {
     const RawEvent& other = earlier->event;
     // Whose lock it was makes no difference.
-    const bool any_lock = event.space == capture::elsewhere && is_locked(event.kind);
+    const bool any_lock = event.space == Space::elsewhere && is_locked(event.kind);
     if (other.kind == event.kind && other.space == event.space && other.evidence == event.evidence &&
         (any_lock || other.code == event.code) && other.value == event.value) {
       return;
     }
-    if (is_store(other.kind) || (is_locked(other.kind) && other.space != capture::elsewhere)) {
+    if (is_store(other.kind) || (is_locked(other.kind) && other.space != Space::elsewhere)) {
       break;
     }
   }
@@ -331,7 +331,7 @@ capture::LoggedPath* Condenser::log() {
   }
   // What follows the last store has nothing left to order.
   while (!entries_.empty() &&
-         (entries_.back().event.space == capture::elsewhere ||
+         (entries_.back().event.space == Space::elsewhere ||
           (entries_.back().event.kind == EventKind::load && entries_.back().event.space != Space::ring))) {
     entries_.pop_back();
   }

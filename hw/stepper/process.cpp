@@ -39,7 +39,7 @@ Exclusive::~Exclusive() {
 
 std::pair<const QueueRef*, Place> Process::locate(Address address) const {
   for (const QueueRef& queue : queues) {
-    if (const Place place = queue->locate(address); place.space != capture::elsewhere) {
+    if (const Place place = queue->locate(address); place.space != Space::elsewhere) {
       return {&queue, place};
     }
   }

@@ -114,12 +114,12 @@ RawEvent& Submission::add(EventKind kind, Space space) {
 
 void Submission::order(EventKind kind) {
   // A thread that has stopped submitting may pass the same fences for ever.
-  for (auto earlier = events_.rbegin(); earlier != events_.rend() && earlier->space == capture::elsewhere; ++earlier) {
+  for (auto earlier = events_.rbegin(); earlier != events_.rend() && earlier->space == Space::elsewhere; ++earlier) {
     if (earlier->code == code_) {
       return;
     }
   }
-  add(kind, capture::elsewhere);
+  add(kind, Space::elsewhere);
 }
 
 void Submission::access(EventKind kind, Space space, Address address, Bytes size) {

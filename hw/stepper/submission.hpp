@@ -21,7 +21,7 @@ struct RawEvent {
   EventKind kind{};
   capture::Evidence evidence{};
   /// Space::buffer for any memory that is not a queue's.
-  Space space = capture::elsewhere;
+  Space space = Space::elsewhere;
   bool same_instruction = false;
   FrameId frame = no_frame;
   Address code;

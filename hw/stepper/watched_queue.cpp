@@ -77,7 +77,7 @@ Place WatchedQueue::locate(Address address) const {
       return {space, 0, offset};
     }
   }
-  return {capture::elsewhere};
+  return {Space::elsewhere};
 }
 
 std::uint64_t WatchedQueue::read(Place place, std::uint8_t width) const {

@@ -12,6 +12,9 @@
 
 namespace aqlsim::stepper {
 
+using capture::Place;
+using capture::Space;
+
 class Submission;
 
 /// What is known of a slot beyond its bytes.

@@ -9,9 +9,9 @@
 namespace aqlsim::test {
 namespace {
 
-std::ptrdiff_t sfences_before(const std::vector<FenceChange>& changes, Space space) {
-  return std::ranges::count_if(changes, [space](const FenceChange& change) {
-    return change.kind == ChangeKind::add && change.event == EventKind::sfence && change.at->space == space;
+std::ptrdiff_t sfences_before(const std::vector<FenceChange>& changes, RegionKind region) {
+  return std::ranges::count_if(changes, [region](const FenceChange& change) {
+    return change.kind == ChangeKind::add && change.event == EventKind::sfence && change.at->region == region;
   });
 }
 
@@ -75,9 +75,9 @@ TEST_CASE("writers without any fence get those of their design, or fewer") {
           const int body = kernargs || has_body_fence(kind, ring) ? 1 : 0;
           // Cheaper than the design: a write index may pass a header, once the body is there.
           const int index = ordered && kind == movdir64b ? 1 : 0;
-          CHECK(sfences_before(changes, Space::ring) == body);
-          CHECK(sfences_before(changes, Space::write_index) == index);
-          CHECK(sfences_before(changes, Space::doorbell) == 1);
+          CHECK(sfences_before(changes, RegionKind::ring) == body);
+          CHECK(sfences_before(changes, RegionKind::write_index) == index);
+          CHECK(sfences_before(changes, RegionKind::doorbell) == 1);
           CHECK(std::ssize(changes) == body + index + 1);
           CHECK(advice.repair->proof.results.size() == (ordered ? 3 : 2));
           CHECK(advice.beyond_fences.size() == (ordered ? 0 : 1));

@@ -1,8 +1,6 @@
 // The capture of one call, on a queue that is only memory.
 #include "verdicts.hpp"
 
-#include <aqlsim/core/place.hpp>
-
 #include <doctest/doctest.h>
 #include <hsa/amd_hsa_queue.h>
 #include <hsa/amd_hsa_signal.h>
@@ -109,14 +107,16 @@ const std::array<MaskedStore, 5>& masked_stores() {
 ByteMask bytes_stored(const CapturedPath& path) {
   struct Sink final : EventSink {
     std::uint64_t perform(const Event& event) override {
-      if (const Place place = place_of(event.address); is_store(event.kind) && place.space == Space::ring) {
-        bytes |= ((ByteMask{1} << event.width) - 1) << place.offset.value;
+      if (const Bytes offset = event.address - ring; is_store(event.kind) && offset < packet_size) {
+        bytes |= ((ByteMask{1} << event.width) - 1) << offset.value;
       }
       return 0;
     }
+    Address ring;
     ByteMask bytes = 0;
   } sink;
-  const Bindings bindings = model_bindings(path.scenario.layout);
+  const Bindings bindings = path.scenario.simulated_bindings();
+  sink.ring = bindings.queues.front().ring;
   EventPort port{bindings, sink};
   path.scenario.threads.front().as_events(port);
   return sink.bytes;

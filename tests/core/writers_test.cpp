@@ -1,5 +1,5 @@
 #include <aqlsim/core/error.hpp>
-#include <aqlsim/core/place.hpp>
+#include <aqlsim/core/region_map.hpp>
 #include <aqlsim/core/scenario.hpp>
 #include <aqlsim/core/writer_choice.hpp>
 
@@ -15,14 +15,17 @@ namespace {
 /// Each kind of event, with what it touches, once for every stretch of them.
 class Outline final : public EventSink {
 public:
+  Outline(const Layout& layout, const Bindings& bindings) : regions_(layout, bindings) {}
+
   std::uint64_t perform(const Event& event) override {
-    constexpr auto spaces =
-        name_list("", " ring", " write-index", " read-index", " doorbell", " reserved", " committed", " kernargs");
-    const Place place = place_of(event.address);
-    const bool header = place.space == Space::ring && place.offset.value % 64 < 4;
+    constexpr auto kinds =
+        name_list(" ring", " write-index", " read-index", " doorbell", " reserved", " committed", " kernargs");
     std::string step{name(event.kind)};
-    step +=
-        header && event.kind != EventKind::store_direct ? " header" : spaces.at(static_cast<std::size_t>(place.space));
+    if (const Region* region = regions_.find(event.address)) {
+      const bool header = region->kind == RegionKind::ring && (event.address - region->base).value % 64 < 4;
+      step += header && event.kind != EventKind::store_direct ? " header"
+                                                              : kinds.at(static_cast<std::size_t>(region->kind));
+    }
     if (step != last_) {
       text += (text.empty() ? "" : ", ") + step;
     }
@@ -33,13 +36,14 @@ public:
   std::string text;
 
 private:
+  RegionMap regions_;
   std::string last_;
 };
 
 std::string outline_of(const Workload& workload) {
   const Scenario scenario = make_scenario(workload);
   const Bindings bindings = model_bindings(scenario.layout);
-  Outline outline;
+  Outline outline{scenario.layout, bindings};
   EventPort port{bindings, outline};
   scenario.threads.front().as_events(port);
   return outline.text;

@@ -1,5 +1,4 @@
 #include <aqlsim/core/error.hpp>
-#include <aqlsim/core/place.hpp>
 #include <aqlsim/traces/witness_file.hpp>
 
 #include <doctest/doctest.h>
@@ -18,7 +17,8 @@ Witness sample_witness() {
   witness.layout.queues.push_back({.slots = SlotCount{8}, .first_id = PacketId{limits::first_id.value - 7}});
   witness.layout.buffers.push_back({.name = "kernargs", .home = GpuId{0}, .initial = {1, ~std::uint64_t{0}}});
   witness.layout.signals.push_back({.initial = -5});
-  const Address slot = model_address({Space::ring, 0, Bytes{64}});
+  witness.bindings = model_bindings(witness.layout);
+  const Address slot = witness.bindings.queues.front().slot(PacketId{1});
   const Event store{
       .kind = EventKind::store_nt, .width = 8, .address = slot, .value = 0xFEDCBA9876543211, .site = Site::here()};
   const Event wait{.kind = EventKind::wait, .width = 4, .address = slot, .condition = at_least(-3)};

@@ -57,6 +57,7 @@ Witness parse_witness(std::string_view text) {
   require_witness_fits(text);
   Witness witness = witness_format::FileReader{}.read(parse_witness_json(text));
   require_valid_witness(witness);
+  witness.bindings = model_bindings(witness.layout);
   return witness;
 }
 

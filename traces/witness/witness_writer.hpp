@@ -1,7 +1,7 @@
 // Lays a witness out with one event or step on each line, which a JSON library's own indentation cannot do.
 #pragma once
 
-#include <aqlsim/core/place.hpp>
+#include <aqlsim/core/region_map.hpp>
 #include <aqlsim/traces/witness_file.hpp>
 
 #include "witness_fields.hpp"
@@ -16,7 +16,7 @@ namespace aqlsim::witness_format {
 class FileWriter {
 public:
   std::string write(const Witness& witness) {
-    layout_ = &witness.layout;
+    regions_.emplace(witness.layout, witness.bindings);
     field("format", format_name);
     field("version", witness_version);
     fields(*this, witness);
@@ -40,7 +40,7 @@ public:
   }
   void place(std::string_view key, Address address) {
     if (address != Address{}) {
-      field(key, describe(*layout_, address));
+      field(key, regions_->describe(address));
     }
   }
   void site(std::string_view key, const Site& site) {
@@ -103,7 +103,7 @@ private:
     }
   }
 
-  const Layout* layout_ = nullptr;
+  std::optional<RegionMap> regions_;
   /// Of the object being written.
   std::vector<std::string> members_;
   std::vector<Site> sites_;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <aqlsim/core/event.hpp>
-#include <aqlsim/core/place.hpp>
 #include <aqlsim/hw/capture.hpp>
 
 #include <algorithm>
@@ -14,8 +13,15 @@ namespace aqlsim::capture {
 /// Names the file that holds the Log.
 inline constexpr const char* log_variable = "AQLSIM_CAPTURE_LOG";
 
-/// Memory that is neither a queue's nor kernargs.
-inline constexpr Space elsewhere{};
+/// What an access touched. `buffer` is kernargs, and `elsewhere` any memory that is not otherwise listed.
+enum class Space : std::uint8_t { elsewhere, ring, write_index, read_index, doorbell, buffer, hdp_flush };
+
+/// Stands for an address of the audited process, which means nothing outside it.
+struct Place {
+  Space space{};
+  std::uint32_t index = 0;
+  Bytes offset;
+};
 
 /// How an event is known.
 enum class Evidence : std::uint8_t {

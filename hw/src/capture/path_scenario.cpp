@@ -1,6 +1,7 @@
 #include "capture/path_scenario.hpp"
 
 #include <aqlsim/core/packet_rules.hpp>
+#include <aqlsim/core/region_map.hpp>
 #include <aqlsim/core/writers.hpp>
 
 #include <fmt/core.h>
@@ -14,6 +15,9 @@ enum class Outlook : std::uint8_t { worst, best };
 
 /// As much as a kernel's arguments can take.
 constexpr Bytes captured_kernargs{4096};
+constexpr std::size_t kernarg_word = offsetof(KernelDispatch, kernarg_address) / 8;
+
+bool has_kernargs(const Packet& packet) { return runs_kernel(kind_of(packet)) && packet.words.at(kernarg_word) != 0; }
 
 class PathModel {
 public:
@@ -29,6 +33,8 @@ public:
 
 private:
   void lay_out();
+  void translate_packets();
+  [[nodiscard]] Address kernargs_of(std::uint32_t packet) const;
   [[nodiscard]] Address address_of(const LoggedEvent& event) const;
   [[nodiscard]] std::uint64_t ring_value(const LoggedEvent& event) const;
   [[nodiscard]] Event event_of(std::size_t position, PacketId& write_index) const;
@@ -40,6 +46,7 @@ private:
   /// It has no thread yet.
   Scenario stage_{"captured path"};
   Bindings bindings_;
+  std::optional<RegionMap> regions_;
   /// The id of the path's first packet.
   PacketId first_;
   bool ring_is_full_ = false;
@@ -47,6 +54,7 @@ private:
   std::vector<Packet> images_;
   std::map<std::uint32_t, BufferId> kernargs_;
   BufferId other_memory_;
+  SignalId satisfied_;
   std::vector<std::pair<std::string, Site>> places_;
 };
 
@@ -55,6 +63,7 @@ PathModel::PathModel(const LoggedPath& logged, Symbols& symbols)
       packets_(logged.packets.data(), std::min<std::size_t>(logged.packet_count, limits::path_packets)),
       events_(logged.events.data(), std::min<std::size_t>(logged.event_count, limits::path_events)) {
   lay_out();
+  translate_packets();
   for (const LoggedEvent& event : events_) {
     places_.push_back(event.evidence == Evidence::executed ? symbols.explain(event.calls, stage_.texts)
                                                            : std::pair{"", Site{"", "not stepped", 0}});
@@ -73,7 +82,21 @@ void PathModel::lay_out() {
   stage_.add_queue(queue);
   other_memory_ = stage_.add_buffer({.name = "other memory", .size = Bytes{8}});
   // What the packets wait for is no part of how they are submitted.
-  const Signal satisfied{model_address({Space::signal, stage_.add_signal({.name = "dependency", .initial = 0}).value})};
+  satisfied_ = stage_.add_signal({.name = "dependency", .initial = 0});
+  for (const LoggedPacket& packet : packets_) {
+    if (has_kernargs(packet.image) && !kernargs_.contains(packet.kernargs_of)) {
+      kernargs_[packet.kernargs_of] =
+          stage_.add_buffer({.name = kernargs_.empty() ? "kernargs" : fmt::format("kernargs {}", packet.kernargs_of),
+                             .size = captured_kernargs,
+                             .type = packet.kernargs_on_device ? MemoryType::write_combining : MemoryType::write_back,
+                             .home = packet.kernargs_on_device ? std::optional{GpuId{}} : std::nullopt});
+    }
+  }
+  bindings_ = stage_.simulated_bindings();
+  regions_.emplace(stage_.layout, bindings_);
+}
+
+void PathModel::translate_packets() {
   for (const LoggedPacket& packet : packets_) {
     Packet& image = images_.emplace_back(packet.image);
     const PacketKind kind = kind_of(image);
@@ -82,31 +105,31 @@ void PathModel::lay_out() {
         std::fill_n(image.words.begin() + field.offset / 8, field.size / 8, 0);
       }
     }
-    std::uint64_t& kernargs = image.words.at(offsetof(KernelDispatch, kernarg_address) / 8);
     if (kind == PacketKind::barrier_or) {
-      image.words.at(1) = satisfied.handle.value;
-    } else if (runs_kernel(kind) && kernargs != 0) {
-      if (!kernargs_.contains(packet.kernargs_of)) {
-        kernargs_[packet.kernargs_of] =
-            stage_.add_buffer({.name = kernargs_.empty() ? "kernargs" : fmt::format("kernargs {}", packet.kernargs_of),
-                               .size = captured_kernargs,
-                               .type = packet.kernargs_on_device ? MemoryType::write_combining : MemoryType::write_back,
-                               .home = packet.kernargs_on_device ? std::optional{GpuId{}} : std::nullopt});
-      }
-      kernargs = model_address({Space::buffer, kernargs_.at(packet.kernargs_of).value, Bytes{kernargs % 16}}).value;
+      image.words.at(1) = bindings_.signals.at(satisfied_.value).handle.value;
+    } else if (has_kernargs(image)) {
+      std::uint64_t& kernargs = image.words.at(kernarg_word);
+      // A misaligned address stays misaligned.
+      kernargs = (kernargs_of(packet.kernargs_of) + Bytes{kernargs % 16}).value;
     }
   }
-  bindings_ = model_bindings(stage_.layout);
 }
+
+Address PathModel::kernargs_of(std::uint32_t packet) const { return bindings_.buffers.at(kernargs_.at(packet).value); }
 
 Address PathModel::address_of(const LoggedEvent& event) const {
   const Place place = event.place;
+  const Queue& queue = bindings_.queues.front();
   switch (place.space) {
-  case Space::ring: return bindings_.queues.front().slot(first_ + PacketCount{place.index}) + place.offset;
-  case Space::buffer: return model_address({Space::buffer, kernargs_.at(place.index).value, place.offset});
-  default:
-    return model_address(place.space == elsewhere ? Place{Space::buffer, other_memory_.value} : Place{place.space});
+  case Space::ring: return queue.slot(first_ + PacketCount{place.index}) + place.offset;
+  case Space::write_index: return queue.write_index;
+  case Space::read_index: return queue.read_index;
+  case Space::doorbell: return queue.doorbell;
+  case Space::buffer: return kernargs_of(place.index) + place.offset;
+  case Space::hdp_flush: return bindings_.hdp_flush_registers.front();
+  case Space::elsewhere: break;
   }
+  return bindings_.buffers.at(other_memory_.value);
 }
 
 std::uint64_t PathModel::ring_value(const LoggedEvent& event) const {
@@ -124,7 +147,7 @@ Event PathModel::event_of(std::size_t position, PacketId& write_index) const {
     return event;
   }
   event.address = address_of(logged);
-  event.width = logged.place.space == elsewhere ? 8 : logged.width;
+  event.width = logged.place.space == Space::elsewhere ? 8 : logged.width;
   event.same_instruction =
       logged.same_instruction && position > 0 && is_store(logged.kind) && events_[position - 1].kind == logged.kind &&
       events_[position - 1].calls == logged.calls &&
@@ -153,7 +176,8 @@ Scenario PathModel::scenario(Outlook outlook) const {
     const Evidence evidence = events_[position].evidence;
     if (evidence == Evidence::gap && outlook == Outlook::best) {
       // The gap may have done all that makes them visible, which for device memory is more than a fence.
-      std::erase_if(script, [](const Event& event) { return place_of(event.address).space == Space::buffer; });
+      std::erase_if(
+          script, [this](const Event& event) { return regions_->find(event.address, RegionKind::buffer) != nullptr; });
     }
     if (evidence != (outlook == Outlook::best ? Evidence::assumed : Evidence::gap)) {
       script.push_back(event_of(position, write_index));
@@ -185,10 +209,10 @@ std::string PathModel::action_of(std::size_t position, Bytes size, PacketId& wri
   if (logged.evidence == Evidence::gap) {
     return "...";
   }
-  if (space == elsewhere) {
+  if (space == Space::elsewhere) {
     return is_fence(event.kind) ? std::string{name(event.kind)} : "locked operation on other memory";
   }
-  const std::string target = fmt::format("{} {}", name(event.kind), describe(stage_.layout, event.address));
+  const std::string target = fmt::format("{} {}", name(event.kind), regions_->describe(event.address));
   if (space == Space::ring && event.kind != EventKind::load && logged.place.offset.value == 0) {
     Packet header;
     header.words.front() = event.value;

@@ -94,23 +94,23 @@ void Player::fail(std::optional<FindingKind> kind, const char* what, Address at,
 }
 
 void Player::on_unusual(Address at, Bytes size, Site site) {
-  const MemoryMap::Object* object = memory_->find(at, size);
-  if (object == nullptr) {
+  const Region* region = memory_->holding(at, size);
+  if (region == nullptr) {
     fail(FindingKind::bad_address, "", at, site);
   }
-  if (object->uncached) {
+  if (region->type == MemoryType::uncached) {
     // The memory is really cached, and would allow reorderings that the scenario's does not.
     NativePort::mfence();
   }
 }
 
 void Player::on_watched_store(Address to, std::uint64_t value) {
-  const MemoryMap::Object* object = memory_->find(to, Bytes{1});
-  if (object != nullptr && object->uncached) {
+  const Region* region = memory_->find(to);
+  if (region != nullptr && region->type == MemoryType::uncached) {
     NativePort::mfence(); // as in on_unusual
   }
-  if (object != nullptr && object->place.space == Space::doorbell) {
-    rings_.push_back({QueueId{object->place.index}, PacketId{value}, last_ring()});
+  if (region != nullptr && region->kind == RegionKind::doorbell) {
+    rings_.push_back({QueueId{region->object}, PacketId{value}, last_ring()});
     last_ring_.store(&rings_.back(), std::memory_order_release);
   }
 }

@@ -1,18 +1,24 @@
 #include "harness/scripted.hpp"
 
-#include "harness/memory_map.hpp"
-
 #include <aqlsim/core/error.hpp>
+#include <aqlsim/core/region_map.hpp>
 
 #include <algorithm>
 
 namespace aqlsim {
 namespace {
 
+struct MappedWitness {
+  explicit MappedWitness(Witness mapped) : witness(std::move(mapped)) {}
+
+  Witness witness;
+  RegionMap regions{witness.layout, witness.bindings};
+};
+
 class ScriptedThread {
 public:
-  ScriptedThread(std::shared_ptr<const Witness> witness, std::size_t thread)
-      : witness_(std::move(witness)), events_(witness_->scripts[thread].events) {}
+  ScriptedThread(std::shared_ptr<const MappedWitness> source, std::size_t thread)
+      : source_(std::move(source)), events_(source_->witness.scripts[thread].events) {}
 
   void operator()(HardwarePort& port) const {
     for (std::span<const Performed> rest = events_; !rest.empty();) {
@@ -21,10 +27,14 @@ public:
   }
 
 private:
-  /// Addresses are model addresses, and so are the values that point to something.
+  /// Moves an address, or a value that points to something, from the witness's object to the backend's.
   [[nodiscard]] std::uint64_t real(const HardwarePort& port, std::uint64_t word) const {
-    const Place place = place_of(Address{word});
-    return extent_of(witness_->layout, place) ? real_address(port.bindings(), place).value : word;
+    const Region* region = source_->regions.find(Address{word});
+    return region != nullptr ? address_in(port.bindings(), region->offset_of(Address{word})).value : word;
+  }
+  /// A value narrower than a pointer is a number, even if an object of the witness lies at that address.
+  [[nodiscard]] std::uint64_t real(const HardwarePort& port, std::uint64_t value, std::uint8_t width) const {
+    return width == sizeof(Address) ? real(port, value) : value;
   }
 
   /// Performs the first instruction of `events`, and returns how many of them that was.
@@ -68,9 +78,9 @@ private:
 
   template <class T> void access(HardwarePort& port, Address at, const Performed& performed) const {
     const auto& [event, result] = performed;
-    const auto value = static_cast<T>(real(port, event.value));
-    const std::uint64_t operand = real(port, static_cast<std::uint64_t>(event.condition.operand));
-    const auto expect = [&, wanted = real(port, result)](T read) {
+    const auto value = static_cast<T>(real(port, event.value, event.width));
+    const std::uint64_t operand = real(port, static_cast<std::uint64_t>(event.condition.operand), event.width);
+    const auto expect = [&, wanted = real(port, result, event.width)](T read) {
       if (read != wanted) {
         port.abandon_run();
       }
@@ -101,11 +111,12 @@ private:
     case EventKind::sfence: port.sfence(); break;
     case EventKind::mfence: port.mfence(); break;
     case EventKind::lfence: port.lfence(); break;
-    default: port.require(event.kind != EventKind::fail, event.text, event.site);
+    case EventKind::fail: port.require(false, event.text, event.site); break;
+    default: break; // `observe` and `size_kernargs` speak to the simulator, and are no instructions
     }
   }
 
-  std::shared_ptr<const Witness> witness_;
+  std::shared_ptr<const MappedWitness> source_;
   std::span<const Performed> events_;
 };
 
@@ -115,7 +126,7 @@ Scenario scripted_scenario(const Witness& witness) {
   Scenario scenario{witness.scenario};
   scenario.layout = witness.layout;
   scenario.kernels.resize(witness.layout.kernels.size());
-  const auto shared = std::make_shared<const Witness>(witness);
+  const auto shared = std::make_shared<const MappedWitness>(witness);
   for (std::size_t thread = 0; thread < std::min<std::size_t>(witness.host_threads.value, witness.scripts.size());
        ++thread) {
     scenario.threads.push_back({.name = witness.scripts[thread].thread, .on_hardware = ScriptedThread{shared, thread}});

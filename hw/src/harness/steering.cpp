@@ -28,8 +28,11 @@ Steering::Steering(const Scenario& scenario, const RunOptions& options, Cycles r
   }
   // A witness may come from a file, or from an older form of the scenario.
   windows_.resize(threads_.value);
-  std::erase_if(lines_, [this](const LinePlacement& placed) {
-    return placed.thread.value >= threads_.value || placed.line.offset >= extent_of(*layout_, placed.line);
+  std::erase_if(lines_, [this, regions = unplaced_regions(*layout_)](const LinePlacement& placed) {
+    const auto holds_line = [&line = placed.line](const Region& region) {
+      return region.kind == line.kind && region.object == line.object && line.offset < region.size;
+    };
+    return placed.thread.value >= threads_.value || std::ranges::none_of(regions, holds_line);
   });
   tactic_.stalls.resize(threads_.value);
   tactic_.lines = lines_;
@@ -130,7 +133,7 @@ void Steering::pace(Crew& crew, const Bindings& bindings) const {
     crew.pacing(thread) = {.stalls = tactic_.stalls[thread.value]};
   }
   for (const LinePlacement& placed : tactic_.lines) {
-    const Address line = real_address(bindings, placed.line);
+    const Address line = address_in(bindings, placed.line);
     if (placed.home == LineHome::shared) {
       crew.pacing(placed.thread).shared_lines.push_back(line);
     } else if (placed.home == LineHome::thread) {
@@ -142,7 +145,7 @@ void Steering::pace(Crew& crew, const Bindings& bindings) const {
 void Steering::place_lines(const Bindings& bindings) const {
   for (const LinePlacement& placed : tactic_.lines) {
     if (placed.home == LineHome::nobody) {
-      _mm_clflush(pointer_to<char>(real_address(bindings, placed.line)));
+      _mm_clflush(pointer_to<char>(address_in(bindings, placed.line)));
     }
   }
 }

@@ -27,7 +27,7 @@ struct Habits {
 enum class LineHome : std::uint8_t { caller, nobody, shared, thread };
 
 struct LinePlacement {
-  Place line;
+  RegionOffset line;
   LineHome home = LineHome::caller;
   ThreadId thread;
 };

@@ -75,13 +75,18 @@ std::vector<std::vector<Tick>> windows_of(const Witness& witness) {
 }
 
 std::vector<LinePlacement> stored_lines(const Witness& witness) {
+  const RegionMap regions{witness.layout, witness.bindings};
   std::vector<LinePlacement> lines;
   for (ThreadId thread; const Script& script : host_scripts(witness)) {
     for (const auto& [event, result] : script.events) {
-      const Address line{event.address.value / cache_line.value * cache_line.value};
-      const auto is_line = [line](const LinePlacement& known) { return model_address(known.line) == line; };
-      if (is_store(event.kind) && lines.size() < most_placed_lines && std::ranges::none_of(lines, is_line)) {
-        lines.push_back({.line = place_of(line), .thread = thread});
+      const Region* region = is_store(event.kind) ? regions.find(event.address) : nullptr;
+      if (region == nullptr) {
+        continue;
+      }
+      RegionOffset line = region->offset_of(event.address);
+      line.offset.value -= line.offset.value % cache_line.value;
+      if (lines.size() < most_placed_lines && std::ranges::count(lines, line, &LinePlacement::line) == 0) {
+        lines.push_back({.line = line, .thread = thread});
       }
     }
     ++thread.value;
@@ -91,12 +96,11 @@ std::vector<LinePlacement> stored_lines(const Witness& witness) {
 
 std::vector<LinePlacement> first_lines(const Layout& layout) {
   std::vector<LinePlacement> lines;
-  for (Place place : objects_of(layout)) {
-    const Bytes extent = *extent_of(layout, place);
-    const std::uint64_t first = place.space == Space::ring ? layout.queues[place.index].first_id.value : 0;
-    for (std::uint64_t line = 0; line < 2 && line * cache_line.value < extent.value; ++line) {
-      place.offset.value = (first + line) * cache_line.value % extent.value;
-      lines.push_back({.line = place});
+  for (const Region& region : unplaced_regions(layout)) {
+    const std::uint64_t first = region.kind == RegionKind::ring ? layout.queues[region.object].first_id.value : 0;
+    for (std::uint64_t line = 0; line < 2 && line * cache_line.value < region.size.value; ++line) {
+      const Bytes offset{(first + line) * cache_line.value % region.size.value};
+      lines.push_back({.line = {region.kind, region.object, offset}});
     }
   }
   lines.resize(std::min(lines.size(), most_placed_lines));
@@ -104,9 +108,11 @@ std::vector<LinePlacement> first_lines(const Layout& layout) {
 }
 
 bool stores_directly_to_buffer(const Witness& witness) {
-  return std::ranges::any_of(host_scripts(witness), [](const Script& script) {
-    return std::ranges::any_of(script.events, [](const Performed& each) {
-      return each.event.kind == EventKind::store_direct && place_of(each.event.address).space == Space::buffer;
+  const RegionMap regions{witness.layout, witness.bindings};
+  return std::ranges::any_of(host_scripts(witness), [&regions](const Script& script) {
+    return std::ranges::any_of(script.events, [&regions](const Performed& each) {
+      return each.event.kind == EventKind::store_direct &&
+             regions.find(each.event.address, RegionKind::buffer) != nullptr;
     });
   });
 }

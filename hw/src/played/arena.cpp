@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace aqlsim {
 namespace {
@@ -14,9 +15,19 @@ constexpr Bytes object_spacing{128};
 constexpr Bytes half_a_line{32};
 constexpr std::uint32_t arena_sites = 64;
 
-Bytes room_for(const Layout& layout, Place place) {
-  return Bytes{((extent_of(layout, place)->value + half_a_line.value) / object_spacing.value + 1) *
-               object_spacing.value};
+/// A kernel object is only ever named, so it needs none.
+Bytes room_for(const Region& region) {
+  const bool is_kernel = region.kind == RegionKind::kernel || region.kind == RegionKind::probe_kernel;
+  return is_kernel ? Bytes{}
+                   : Bytes{((region.size.value + half_a_line.value) / object_spacing.value + 1) * object_spacing.value};
+}
+
+Bytes room_for(const Layout& layout, bool uncached) {
+  Bytes room;
+  for (const Region& region : unplaced_regions(layout)) {
+    room.value += (region.type == MemoryType::uncached) == uncached ? room_for(region).value : 0;
+  }
+  return room;
 }
 
 void reset_queue(const Queue& queue, const QueueSpec& spec) {
@@ -34,11 +45,8 @@ void reset_queue(const Queue& queue, const QueueSpec& spec) {
 } // namespace
 
 Bytes Arena::size_for(const Layout& layout) {
-  Bytes size{(arena_sites + 1) * object_spacing.value + most_fetched_kernargs.value};
-  for (const Place place : objects_of(layout)) {
-    size.value += room_for(layout, place).value;
-  }
-  return size;
+  return Bytes{(arena_sites + 1) * object_spacing.value + most_fetched_kernargs.value + room_for(layout, false).value +
+               room_for(layout, true).value};
 }
 
 Arena::Arena(const Layout& layout, Address block)
@@ -48,21 +56,18 @@ Arena::Arena(const Layout& layout, Address block)
 
 void Arena::arrange(std::uint32_t site, bool straddles) {
   const Address start = block_ + Bytes{site % arena_sites * object_spacing.value};
-  Address next = start;
-  const std::vector<Place> objects = objects_of(*layout_);
-  const auto lay_out = [&](bool uncached) {
-    for (const Place place : objects) {
-      if (is_uncached(*layout_, place) == uncached) {
-        start_of_object(bindings_, place) = next + (straddles && place.space == Space::buffer ? half_a_line : Bytes{});
-        next = next + room_for(*layout_, place);
-      }
+  const AddressRange ordinary{start, room_for(*layout_, false)};
+  Address next_ordinary = start;
+  Address next_uncached = start + ordinary.size + object_spacing;
+  bindings_ = bind_regions(*layout_, [&](const Region& region) {
+    const Bytes room = room_for(region);
+    if (room == Bytes{}) {
+      return address_in(bindings_, {region.kind, region.object});
     }
-  };
-  lay_out(false);
-  const AddressRange ordinary{start, next - start};
-  next = next + object_spacing;
-  lay_out(true);
-  range_ = {start, next - start};
+    Address& next = region.type == MemoryType::uncached ? next_uncached : next_ordinary;
+    return std::exchange(next, next + room) + (straddles && region.kind == RegionKind::buffer ? half_a_line : Bytes{});
+  });
+  range_ = {start, next_uncached - start};
   map_ = MemoryMap{*layout_, bindings_, ordinary};
 }
 

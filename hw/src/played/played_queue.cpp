@@ -247,19 +247,19 @@ Packet PlayedQueue::slot_now(PacketId id) const {
 }
 
 bool PlayedQueue::is_signal(Signal signal) const {
-  const MemoryMap::Object* object = arena_->map().find(signal.handle, Bytes{1});
-  return object != nullptr && object->place.space == Space::signal && object->range.start == signal.handle;
+  const Region* region = arena_->map().find(signal.handle, RegionKind::signal);
+  return region != nullptr && region->base == signal.handle;
 }
 
 AddressRange PlayedQueue::kernargs_of(const Packet& packet) const {
   const Address start = packet.as<KernelDispatch>().kernarg_address;
-  const MemoryMap::Object* object =
-      kind_of(packet) == PacketKind::kernel_dispatch ? arena_->map().find(start, Bytes{1}) : nullptr;
-  if (object == nullptr || object->place.space != Space::buffer) {
+  const Region* region =
+      kind_of(packet) == PacketKind::kernel_dispatch ? arena_->map().find(start, RegionKind::buffer) : nullptr;
+  if (region == nullptr || region->size == Bytes{}) {
     return {};
   }
-  const BufferSpec& buffer = arena_->layout().buffers[object->place.index];
-  const std::uint64_t offset = (start - object->range.start).value;
+  const BufferSpec& buffer = arena_->layout().buffers[region->object];
+  const std::uint64_t offset = (start - region->base).value;
   const std::uint64_t block = kernarg_block_of(buffer).value;
   return {start, Bytes{std::min({block - offset % block, buffer.size.value - offset, kernarg_size_.value})}};
 }

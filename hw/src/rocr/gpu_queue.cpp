@@ -31,7 +31,7 @@ public:
       return torn("launched the grid of an earlier lap",
                   PacketField{"", offsetof(KernelDispatch, grid_size), 4}.bytes());
     }
-    const bool own_kernargs = memory_.find(kernargs_, Bytes{1}) != nullptr;
+    const bool own_kernargs = memory_.holding(kernargs_, Bytes{1}) != nullptr;
     const bool address_known = in_ring_ || (gpu_.use.tagged_grids && !own_kernargs);
     if (kernargs_ == stale_probe(gpu_.probe).kernarg_address ||
         (address_known && kernargs_ != written().kernarg_address)) {

@@ -124,10 +124,9 @@ private:
     }
   }
 
-  [[nodiscard]] bool is_in(Space space, Address address) const {
-    const MemoryMap::Object* object = arena_.map().find(address, Bytes{1});
-    return object != nullptr && object->place.space == space &&
-           (space == Space::buffer || object->range.start == address);
+  [[nodiscard]] bool is_in(RegionKind kind, Address address) const {
+    const Region* region = arena_.map().holding(address, Bytes{1});
+    return region != nullptr && region->kind == kind && (kind == RegionKind::buffer || region->base == address);
   }
 
   [[nodiscard]] std::optional<std::string> hazard_of(const Packet& packet) const {
@@ -138,7 +137,7 @@ private:
     if (kind != PacketKind::kernel_dispatch && !is_barrier(kind)) {
       return fmt::format("it publishes a packet of kind {}", name(kind));
     }
-    const auto foreign = [this](Signal signal) { return !signal.null() && !is_in(Space::signal, signal.handle); };
+    const auto foreign = [this](Signal signal) { return !signal.null() && !is_in(RegionKind::signal, signal.handle); };
     const Dependencies dependencies = dependencies_of(packet);
     if (foreign(packet.completion_signal()) || std::ranges::any_of(dependencies.list(), foreign, &Dependency::signal)) {
       return "a packet names a signal that is not the scenario's";
@@ -148,7 +147,7 @@ private:
       return "a packet names a kernel other than the probe";
     }
     if (kind == PacketKind::kernel_dispatch && dispatch.kernarg_address != bindings_.probe.default_kernargs &&
-        !is_in(Space::buffer, dispatch.kernarg_address)) {
+        !is_in(RegionKind::buffer, dispatch.kernarg_address)) {
       return "a packet's kernargs are outside the scenario's buffers";
     }
     return std::nullopt;

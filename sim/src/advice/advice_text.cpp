@@ -14,14 +14,17 @@ std::string fence_words(EventKind kind, Scope scope) {
 }
 
 std::string target_words(const Instruction& access) {
-  switch (access.space) {
-  case Space::ring: return access.publishes ? "header " : "slot ";
-  case Space::write_index: return "write-index ";
-  case Space::read_index: return "read-index ";
-  case Space::doorbell: return "doorbell ";
-  case Space::signal: return "signal ";
-  case Space::hdp_flush: return "HDP flush register ";
-  case Space::buffer: return access.object ? fmt::format("buffer {} ", *access.object) : "";
+  if (!access.region) {
+    return "";
+  }
+  switch (*access.region) {
+  case RegionKind::ring: return access.publishes ? "header " : "slot ";
+  case RegionKind::write_index: return "write-index ";
+  case RegionKind::read_index: return "read-index ";
+  case RegionKind::doorbell: return "doorbell ";
+  case RegionKind::signal: return "signal ";
+  case RegionKind::hdp_flush: return "HDP flush register ";
+  case RegionKind::buffer: return access.object ? fmt::format("buffer {} ", *access.object) : "";
   default: return "";
   }
 }

@@ -181,7 +181,7 @@ Menu additions(const Survey& survey, const Layout& layout, const Profile& profil
 Menu restorations(const Survey& survey, const Profile& profile) {
   Menu menu;
   for (const auto& [index, visited] : instructions_in(survey)) {
-    if (is_fence(visited.point.at->kind) || visited.point.at->space == Space::hdp_flush) {
+    if (is_fence(visited.point.at->kind) || visited.point.at->region == RegionKind::hdp_flush) {
       offer_forms_of_fence(menu, index, visited, profile);
     }
   }

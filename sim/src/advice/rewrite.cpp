@@ -7,7 +7,11 @@ namespace fencing {
 namespace {
 
 struct Rewrite {
+  explicit Rewrite(const Scenario& scenario)
+      : layout(scenario.layout), regions(layout, scenario.simulated_bindings()) {}
+
   Layout layout;
+  RegionMap regions;
   /// What is added at one point stands in the order in which it must run.
   std::vector<FenceChange> changes;
   Survey* survey = nullptr;
@@ -21,19 +25,19 @@ bool writes_memory(const Event& event) { return is_store(event.kind) || is_locke
 
 Header header_in(const Event& event) { return Header{static_cast<std::uint16_t>(event.value)}; }
 
-bool stores_valid_header(const Event& event) {
-  const Place place = place_of(event.address);
-  return writes_memory(event) && event.kind != EventKind::fetch_add && place.space == Space::ring &&
-         place.offset.value % packet_size.value == 0 && event.width >= sizeof(Header) && header_in(event).published();
+bool stores_valid_header(const Event& event, const Region& region) {
+  return writes_memory(event) && event.kind != EventKind::fetch_add && region.kind == RegionKind::ring &&
+         (event.address - region.base).value % packet_size.value == 0 && event.width >= sizeof(Header) &&
+         header_in(event).published();
 }
 
-Instruction instruction_of(const Event& event) {
+/// `region` is what the event accesses, or null.
+Instruction instruction_of(const Event& event, const Region* region) {
   Instruction instruction{.site = event.site, .kind = event.kind, .scope = event.scope};
-  if (is_access(event.kind)) {
-    const Place place = place_of(event.address);
-    instruction.space = place.space;
-    instruction.object = event.site.line == 0 ? std::optional{place.index} : std::nullopt;
-    instruction.publishes = stores_valid_header(event);
+  if (region != nullptr) {
+    instruction.region = region->kind;
+    instruction.object = event.site.line == 0 ? std::optional{region->object} : std::nullopt;
+    instruction.publishes = stores_valid_header(event, *region);
   }
   return instruction;
 }
@@ -54,15 +58,16 @@ public:
       : rewrite_(&rewrite), simulator_(&simulator), runner_(runner), now_{.in_kernel = in_kernel} {}
 
   std::uint64_t perform(const Event& event) override {
-    if (event.kind == EventKind::observe || event.kind == EventKind::fail) {
+    if (event.kind == EventKind::observe || event.kind == EventKind::size_kernargs || event.kind == EventKind::fail) {
       return simulator_->perform(event);
     }
-    const Point point{instruction_of(event), last_access_};
+    const Region* region = is_access(event.kind) ? rewrite_->regions.find(event.address) : nullptr;
+    const Point point{instruction_of(event, region), last_access_};
     if (!event.same_instruction) {
       arrive(point, event);
     }
     const std::uint64_t result = perform_changed(point, event);
-    remember(event);
+    remember(event, region);
     if (!event.same_instruction && !is_fence(event.kind)) {
       last_access_ = point.at;
     }
@@ -129,7 +134,7 @@ private:
     return dropped ? 0 : simulator_->perform(event);
   }
 
-  void remember(const Event& event) {
+  void remember(const Event& event, const Region* region) {
     if (is_store(event.kind)) {
       ++stores_;
       now_.unfenced_store = now_.undrained_store = true;
@@ -138,20 +143,12 @@ private:
     } else if (event.kind == EventKind::sfence) {
       now_.unfenced_store = false;
     }
-    Place place = place_of(event.address);
-    if (writes_memory(event) && is_device_memory(place)) {
+    if (writes_memory(event) && region != nullptr && region->home) {
       // Of a published slot, only the header may be read.
-      place.offset.value -= place.space == Space::ring ? place.offset.value % packet_size.value : 0;
-      read_back_ = model_address(place);
+      const std::uint64_t in_slot = (event.address - region->base).value % packet_size.value;
+      read_back_ = Address{event.address.value - (region->kind == RegionKind::ring ? in_slot : 0)};
       now_.device_store = true;
     }
-  }
-
-  [[nodiscard]] bool is_device_memory(Place place) const {
-    const Layout& layout = rewrite_->layout;
-    return extent_of(layout, place) &&
-           ((place.space == Space::buffer && layout.buffers[place.index].home) ||
-            (place.space == Space::ring && layout.queues[place.index].ring_in_device_memory));
   }
 
   const Rewrite* rewrite_;
@@ -203,7 +200,9 @@ template <class MakeSink> Scenario wrapping_bodies(Scenario scenario, const Make
 } // namespace
 
 Scenario rewritten(const Scenario& scenario, std::span<const FenceChange> changes, Survey* survey) {
-  const auto rewrite = std::make_shared<Rewrite>(Rewrite{scenario.layout, {changes.begin(), changes.end()}, survey});
+  const auto rewrite = std::make_shared<Rewrite>(scenario);
+  rewrite->changes.assign(changes.begin(), changes.end());
+  rewrite->survey = survey;
   std::ranges::stable_sort(rewrite->changes, {}, turn_of);
   for (FenceChange& change : rewrite->changes) {
     keep_text(change.at, rewrite->texts);

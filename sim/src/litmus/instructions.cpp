@@ -151,8 +151,8 @@ private:
     for (const Operand& operand : {source, target}) {
       if (operand.in_memory() && !operand.value.source) {
         const Address address{operand.value.constant};
-        require(reading_.program.variable_at(address) != nullptr &&
-                    place_of(address).offset.value + width_ <= variable_size.value,
+        const Variable* variable = reading_.program.variable_at(address);
+        require(variable != nullptr && variable == reading_.program.variable_at(address + Bytes{width_ - 1U}),
                 "the access is not within the 8 bytes of a variable");
       }
     }

@@ -1,6 +1,26 @@
 #include "program.hpp"
 
+#include <aqlsim/core/region_map.hpp>
+
 namespace aqlsim::litmus {
+namespace {
+
+/// A test names addresses before all of its variables are known. Later ones move no earlier one, so the layout with
+/// the most variables serves every test.
+struct AllVariables {
+  Layout layout{.buffers = std::vector(limits::litmus_variables, BufferSpec{.size = variable_size})};
+  Bindings bindings = model_bindings(layout);
+  RegionMap regions{layout, bindings};
+};
+
+const AllVariables& all_variables() {
+  static const AllVariables variables;
+  return variables;
+}
+
+} // namespace
+
+Address address_of(BufferId variable) { return all_variables().bindings.buffers.at(variable.value); }
 
 std::uint64_t calculate(Arithmetic kind, std::uint8_t width, std::uint64_t left, std::uint64_t right) {
   const std::uint64_t mask = width_mask(width);
@@ -22,9 +42,8 @@ std::uint64_t ValueType::widen(std::uint64_t bits) const {
 }
 
 const Variable* Program::variable_at(Address address) const {
-  const Place place = place_of(address);
-  const bool inside = place.space == Space::buffer && place.index < variables.size() && place.offset < variable_size;
-  return inside ? &variables[place.index] : nullptr;
+  const Region* region = all_variables().regions.find(address, RegionKind::buffer);
+  return region != nullptr && region->object < variables.size() ? &variables[region->object] : nullptr;
 }
 
 } // namespace aqlsim::litmus

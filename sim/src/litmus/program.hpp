@@ -2,7 +2,6 @@
 // be reordered without renaming.
 #pragma once
 
-#include <aqlsim/core/place.hpp>
 #include <aqlsim/sim/litmus.hpp>
 
 #include <span>
@@ -61,7 +60,8 @@ struct Variable {
 };
 inline constexpr Bytes variable_size{8};
 
-constexpr Address address_of(BufferId variable) { return model_address({Space::buffer, variable.value, Bytes{0}}); }
+/// Where the simulator will put it.
+Address address_of(BufferId variable);
 
 /// A register or a variable whose final value the test asks about.
 struct Location {

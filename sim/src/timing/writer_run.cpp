@@ -1,8 +1,21 @@
 #include "timing/writer_run.hpp"
 
 namespace aqlsim::sim {
+namespace {
 
-/// The operations that the writers use, on the model's addresses for queue 0.
+/// Every batch is written to these addresses. They are constants so that the compiler can tell them apart. The ring is
+/// last, since its size varies.
+constexpr Address timed_kernargs{0x1000};
+constexpr Queue timed_queue{.ring = Address{0x3000},
+                            .write_index = Address{0x2000},
+                            .read_index = Address{0x2040},
+                            .doorbell = Address{0x2080},
+                            .reserved = Address{0x20C0},
+                            .committed = Address{0x2100}};
+
+} // namespace
+
+/// The operations that the writers use.
 class WriterRun::Port {
 public:
   Port(WriterRun& run, Lane& lane, const ThreadClock& thread)
@@ -15,7 +28,7 @@ public:
 
   void wait(Address on, Condition until) {
     // Batches are timed one by one, so it is always this one's turn to commit.
-    if (place_of(on).space == Space::read_index) {
+    if (on == timed_queue.read_index) {
       const PacketCount needed{static_cast<std::uint64_t>(std::max<std::int64_t>(until.operand, 0))};
       clock.wait_until(lane_->clock.when_released(needed), ThreadTime::ring_full);
       if (const PacketCount value = lane_->clock.read_index_at(clock.now()); value != lane_->read_index_value) {
@@ -38,7 +51,7 @@ public:
 
   /// Makes it the slot in hand. A batch begins its slots in ring order.
   const SlotState& turn_to(Address slot) {
-    const std::uint64_t index = (slot.value / packet_size.value - first_.value) & mask_;
+    const std::uint64_t index = ((slot - timed_queue.ring).value / packet_size.value - first_.value) & mask_;
     if (index != in_hand_) {
       run_->slots_[in_hand_] = slot_;
       slot_ = index < begun_ ? run_->slots_[index] : SlotState{};
@@ -53,18 +66,15 @@ public:
 
 private:
   CacheLine& counter(Address at) {
-    switch (place_of(at).space) {
-    case Space::write_index: return lane_->write_index;
-    case Space::reserved: return lane_->reserved;
-    case Space::committed: return lane_->committed;
-    default: return lane_->read_index;
-    }
+    return at == timed_queue.write_index ? lane_->write_index
+           : at == timed_queue.reserved  ? lane_->reserved
+           : at == timed_queue.committed ? lane_->committed
+                                         : lane_->read_index;
   }
 
   void write(EventKind kind, Address to) {
-    const Space space = place_of(to).space;
     CacheLine unread;
-    if (space == Space::ring) {
+    if (to >= timed_queue.ring) {
       turn_to(to);
       if (in_hand_ == begun_) {
         slot_.begun = clock.now();
@@ -72,10 +82,10 @@ private:
       }
       // The header is the last store to a slot.
       slot_.published = clock.store(kind, ring_, slot_.line);
-    } else if (space == Space::doorbell) {
+    } else if (to == timed_queue.doorbell) {
       rung = clock.store(kind, QueueSpec{}.doorbell, unread);
     } else {
-      clock.store(kind, MemoryType::write_back, space == Space::buffer ? unread : counter(to));
+      clock.store(kind, MemoryType::write_back, to - timed_kernargs < probe_kernarg_size ? unread : counter(to));
     }
   }
 
@@ -106,20 +116,15 @@ void WriterRun::open_queue(QueueId queue, SlotCount slots, MemoryType ring) {
   static constexpr std::array<Packet, limits::batch.value> any_packets{};
   static constexpr ProbeKernargs any_kernargs{};
   Lane& lane = *lanes_[batch.queue.value];
-  const Queue queue{.ring = model_address({Space::ring}),
-                    .slots = lane.slots,
-                    .write_index = model_address({Space::write_index}),
-                    .read_index = model_address({Space::read_index}),
-                    .doorbell = model_address({Space::doorbell}),
-                    .reserved = model_address({Space::reserved}),
-                    .committed = model_address({Space::committed}),
-                    .ring_type = lane.ring};
+  Queue queue = timed_queue;
+  queue.slots = lane.slots;
+  queue.ring_type = lane.ring;
   Port port{*this, lane, threads_[batch.thread.value]};
   port.clock.skip_to(batch.not_before);
 
   const PacketId first = reserve(port, queue, writer_, batch.packets);
   for (std::uint64_t block = 0; block < batch.kernarg_blocks.value; ++block) {
-    write_kernargs(port, model_address({Space::buffer}), any_kernargs);
+    write_kernargs(port, timed_kernargs, any_kernargs);
   }
   publish(port, queue, writer_, first, std::span{any_packets}.first(batch.packets.value),
           batch.kernarg_blocks.value != 0 ? Kernargs::written : Kernargs::none);

@@ -3,7 +3,6 @@
 
 #include "timing/clocks.hpp"
 
-#include <aqlsim/core/place.hpp>
 #include <aqlsim/sim/timed_replay.hpp>
 
 namespace aqlsim::sim {

@@ -18,7 +18,7 @@ struct Bindings {
   Probe probe;
 };
 
-/// The bindings of the simulator and of witnesses.
+/// Where the simulator puts objects unless a scenario says otherwise. Adding an object to a layout moves no other.
 Bindings model_bindings(const Layout& layout);
 
 /// The part of a scenario's port that turns ids into addresses.

@@ -3,6 +3,7 @@
 
 #include <aqlsim/core/bindings.hpp>
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -27,6 +28,15 @@ enum class RegionKind : std::uint8_t {
   probe_kernel,
 };
 
+/// A byte of an object, wherever the object lies. It carries an address from one set of bindings to another.
+struct RegionOffset {
+  RegionKind kind{};
+  std::uint32_t object = 0;
+  Bytes offset;
+
+  friend constexpr bool operator==(const RegionOffset&, const RegionOffset&) = default;
+};
+
 struct Region {
   RegionKind kind{};
   /// The position in the layout of its queue, buffer, signal, kernel or GPU.
@@ -44,7 +54,17 @@ struct Region {
   [[nodiscard]] constexpr bool holds(Address address, Bytes length) const {
     return address >= base && address <= end() && length <= end() - address;
   }
+  [[nodiscard]] constexpr RegionOffset offset_of(Address address) const { return {kind, object, address - base}; }
 };
+
+/// Every object of the layout, with no base yet: buffers, signals, the parts of each queue, registers, then kernels.
+std::vector<Region> unplaced_regions(const Layout& layout);
+
+/// Calls `place` for each of those in turn, and binds the object to the address that it returns.
+Bindings bind_regions(const Layout& layout, const std::function<Address(const Region&)>& place);
+
+/// The object must be among the bindings.
+Address address_in(const Bindings& bindings, RegionOffset place);
 
 class RegionMap {
 public:

@@ -16,7 +16,7 @@ template <class Tag, class Rep> struct Strong {
   friend constexpr auto operator<=>(Strong, Strong) = default;
 };
 
-/// A real pointer on hardware, a model address (see place.hpp) in the simulator.
+/// A real pointer on hardware, and a number that only a RegionMap explains in the simulator.
 using Address = Strong<struct AddressTag, std::uint64_t>;
 using Bytes = Strong<struct BytesTag, std::uint64_t>;
 /// A position in a queue. It only grows; the slot is the id modulo the ring size.

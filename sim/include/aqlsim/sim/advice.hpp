@@ -1,7 +1,7 @@
 // Which fences a scenario lacks, and which it can spare. Every statement comes from checking a changed scenario.
 #pragma once
 
-#include <aqlsim/core/place.hpp>
+#include <aqlsim/core/region_map.hpp>
 #include <aqlsim/sim/check.hpp>
 #include <aqlsim/sim/profile.hpp>
 
@@ -14,8 +14,8 @@ struct Instruction {
   Site site;
   EventKind kind{};
   Scope scope{};
-  /// Of an access.
-  Space space{};
+  /// What an access touches.
+  std::optional<RegionKind> region;
   /// Which ring or buffer. Set only where the site has no line to tell accesses apart.
   std::optional<std::uint32_t> object;
   /// It stores a valid header to a ring.
