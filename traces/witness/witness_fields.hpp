@@ -86,6 +86,30 @@ void fields(auto& io, MaybeConst<Layout> auto& layout) {
   io.field("kernels", kernels);
 }
 
+/// The size and type of its ring are in the layout, and only hardware has a runtime's doorbell.
+void fields(auto& io, MaybeConst<Queue> auto& queue) {
+  auto& [ring, slots, write_index, read_index, doorbell, reserved, committed, ring_type, runtime_doorbell] = queue;
+  io.field("ring", ring);
+  io.field("write_index", write_index);
+  io.field("read_index", read_index);
+  io.field("doorbell", doorbell);
+  io.field("reserved", reserved);
+  io.field("committed", committed);
+}
+
+void fields(auto& io, MaybeConst<Bindings> auto& bindings) {
+  auto& [queues, buffers, signals, kernels, hdp_flush_registers, probe] = bindings;
+  auto& [kernel_object, default_kernargs, default_kernarg_step] = probe;
+  io.field("queues", queues);
+  io.field("buffers", buffers);
+  io.field("signals", signals);
+  io.field("kernels", kernels);
+  io.field("hdp_flush_registers", hdp_flush_registers);
+  io.field("probe_kernel", kernel_object);
+  io.optional("probe_kernargs", default_kernargs, Address{});
+  io.optional("probe_kernarg_step", default_kernarg_step, Bytes{0});
+}
+
 void fields(auto& io, MaybeConst<Site> auto& site) {
   auto& [file, function, line] = site;
   io.field("file", file);
@@ -98,7 +122,7 @@ void fields(auto& io, MaybeConst<Performed> auto& performed) {
   auto& [comparison, operand, mask] = condition;
   io.field("kind", kind);
   io.place("place", address);
-  io.optional("address", Hex{address.value}, std::uint64_t{0});
+  io.optional("address", address, Address{});
   io.optional("width", width, std::uint8_t{0});
   io.optional("value", Hex{value}, std::uint64_t{0});
   io.optional("result", Hex{performed.result}, std::uint64_t{0});
@@ -134,6 +158,10 @@ void fields(auto& io, MaybeConst<Witness> auto& witness) {
   io.field("finding", finding);
   io.optional("workload", workload, std::optional<Workload>{});
   io.field("layout", layout);
+  if (io.version() >= 2) {
+    io.field("addresses", bindings);
+    io.optional("rules_left_out", rules_left_out, std::vector<Rule>{});
+  }
   io.field("host_threads", host_threads);
   io.field("threads", scripts);
   io.field("steps", steps);

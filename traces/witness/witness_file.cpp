@@ -2,6 +2,7 @@
 #include <aqlsim/core/files.hpp>
 #include <aqlsim/traces/witness_file.hpp>
 
+#include "witness_migration.hpp"
 #include "witness_reader.hpp"
 #include "witness_writer.hpp"
 
@@ -37,6 +38,20 @@ void require_valid_witness(const Witness& witness) {
   }
 }
 
+/// The addresses as read, with what a queue's binding repeats of the layout.
+Bindings checked_bindings(const Witness& witness) {
+  try {
+    const RegionMap regions{witness.layout, witness.bindings};
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("addresses: {}", error.what()));
+  }
+  Bindings whole = bind_regions(witness.layout, [&witness](const Region& region) {
+    return address_in(witness.bindings, {region.kind, region.object});
+  });
+  whole.probe = witness.bindings.probe;
+  return whole;
+}
+
 nlohmann::json parse_witness_json(std::string_view text) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     throw InputError("the witness is saved as UTF-16; save it as UTF-8");
@@ -55,9 +70,13 @@ std::string witness_text(const Witness& witness) { return witness_format::FileWr
 
 Witness parse_witness(std::string_view text) {
   require_witness_fits(text);
-  Witness witness = witness_format::FileReader{}.read(parse_witness_json(text));
+  witness_format::FileReader reader;
+  Witness witness = reader.read(parse_witness_json(text));
   require_valid_witness(witness);
-  witness.bindings = model_bindings(witness.layout);
+  if (reader.version() == 1) {
+    witness_format::migrate_from_version_1(witness);
+  }
+  witness.bindings = checked_bindings(witness);
   return witness;
 }
 
@@ -77,8 +96,8 @@ bool starts_like_witness(std::string_view head) {
     return key != std::string::npos && find_quoted(field) == key;
   };
   return find_quoted(witness_format::format_name) != std::string::npos ||
-         std::ranges::any_of(name_list("scenario", "processor", "finding", "workload", "layout", "host_threads",
-                                       "threads", "steps", "sites"),
+         std::ranges::any_of(name_list("scenario", "processor", "finding", "workload", "layout", "addresses",
+                                       "rules_left_out", "host_threads", "threads", "steps", "sites"),
                              comes_first);
 }
 

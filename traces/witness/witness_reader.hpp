@@ -22,10 +22,10 @@ public:
     }
     object_ = &document;
     known_ = {"format"};
-    std::uint32_t version = 0;
-    field("version", version);
-    if (version != witness_version) {
-      fail(fmt::format("the witness has version {}, and this aqlsim reads version {}", version, witness_version));
+    field("version", version_);
+    if (version_ < 1 || version_ > witness_version) {
+      fail(
+          fmt::format("the witness has version {}, and this aqlsim reads versions 1 to {}", version_, witness_version));
     }
     Witness witness{.texts = texts_};
     field("sites", sites_);
@@ -33,6 +33,8 @@ public:
     reject_unknown_fields();
     return witness;
   }
+
+  [[nodiscard]] std::uint32_t version() const { return version_; }
 
   void field(std::string_view key, auto&& target) {
     if (!read_if_present(key, target)) {
@@ -122,6 +124,17 @@ private:
   }
   void read_value(const Json& json, std::string& target) { target = text_in(json); }
   void read_value(const Json& json, const char*& target) { target = texts_.keep(text_in(json)); }
+  void read_value(const Json& json, Address& target) {
+    Hex word{target.value};
+    read_value(json, word);
+  }
+  void read_value(const Json& json, Signal& target) { read_value(json, target.handle); }
+  void read_value(const Json& json, Rule& target) {
+    const std::span<const RuleText> rules = all_rules();
+    const auto named = std::ranges::find(rules, text_in(json), &RuleText::name);
+    expect(named != rules.end(), "the name of a rule");
+    target = static_cast<Rule>(named - rules.begin());
+  }
   template <class Tag, class Rep> void read_value(const Json& json, Strong<Tag, Rep>& target) {
     read_value(json, target.value);
   }
@@ -155,6 +168,7 @@ private:
     }
   }
 
+  std::uint32_t version_ = 0;
   TextPool texts_;
   std::vector<Site> sites_;
   /// The object being read, the keys asked of it so far, and the way to it.

@@ -18,11 +18,13 @@ public:
   std::string write(const Witness& witness) {
     regions_.emplace(witness.layout, witness.bindings);
     field("format", format_name);
-    field("version", witness_version);
+    field("version", version());
     fields(*this, witness);
     field("sites", sites_);
     return enclose("{", members_, "}", true) + '\n';
   }
+
+  static std::uint32_t version() { return witness_version; }
 
   void field(std::string_view key, const auto& value) {
     std::string member = fmt::format("\"{}\": {}", key, text_of(value));
@@ -78,9 +80,12 @@ private:
       std::vector<std::string> outer = std::exchange(members_, {});
       fields(*this, value);
       return enclose("{", std::exchange(members_, std::move(outer)), "}",
-                     std::same_as<T, Layout> || std::same_as<T, Script>);
+                     std::same_as<T, Layout> || std::same_as<T, Bindings> || std::same_as<T, Script>);
     }
   }
+  std::string text_of(Address address) { return text_of(Hex{address.value}); }
+  std::string text_of(Signal signal) { return text_of(signal.handle); }
+  std::string text_of(Rule rule) { return text_of(aqlsim::text_of(rule).name); }
   template <class Tag, class Rep> std::string text_of(const Strong<Tag, Rep>& number) { return text_of(number.value); }
   template <class T> std::string text_of(const std::optional<T>& value) { return text_of(*value); }
   template <class T> std::string text_of(const std::vector<T>& list) {
@@ -93,7 +98,7 @@ private:
         items.push_back(text_of(item));
       }
     }
-    return enclose("[", items, "]", !std::integral<T>);
+    return enclose("[", items, "]", !items.empty() && items.front().starts_with('{'));
   }
   template <class Word> std::string text_of(const Hex<Word>& hex) {
     if constexpr (std::integral<Word>) {

@@ -7,7 +7,8 @@
 
 namespace aqlsim {
 
-inline constexpr std::uint32_t witness_version = 1;
+/// The version that is written. Every earlier one is read too.
+inline constexpr std::uint32_t witness_version = 2;
 
 namespace limits {
 inline constexpr Bytes witness_file{std::uint64_t{32} << 20U};
@@ -15,6 +16,7 @@ inline constexpr Bytes witness_file{std::uint64_t{32} << 20U};
 inline constexpr std::size_t witness_values = 3'000'000;
 } // namespace limits
 
+/// Throws InputError if the witness's bindings do not fit its layout.
 std::string witness_text(const Witness& witness);
 
 /// Throws InputError, naming the line or field, if the text is malformed or past a limit.
