@@ -3,12 +3,19 @@
 #include <aqlsim/core/error.hpp>
 
 #include <algorithm>
+#include <set>
 
 namespace aqlsim {
 
 bool Expectation::met_by(Verdict given, const std::optional<Finding>& finding) const {
   return given == verdict() && (findings.empty() || (finding && std::ranges::count(findings, finding->kind) != 0));
 }
+
+bool Expectation::met_by_all(std::span<const FindingKind> found) const {
+  return !complete || std::set(found.begin(), found.end()) == std::set(findings.begin(), findings.end());
+}
+
+bool CatalogueEntry::wants_all_findings() const { return std::ranges::any_of(expected, &Expectation::complete); }
 
 Scenario CatalogueEntry::scenario() const {
   Scenario made = factory();

@@ -57,7 +57,8 @@ Json json_of(const Advice& advice) {
     fences.push(Json::object({{"fence", instruction_json(use.removal.at)},
                               {"without", row_json(use.without)},
                               {"weaker", use.weaker ? change_json(*use.weaker) : Json()},
-                              {"saved", saving_json(use.saved)}}));
+                              {"saved", saving_json(use.saved)},
+                              {"assumptions", use.assumptions}}));
   }
   return Json::object({{"repair", proved_json(advice.repair)},
                        {"beyond_fences", beyond_fences},

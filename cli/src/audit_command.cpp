@@ -25,6 +25,7 @@ Json json_of_row(const RunResult& result, Processor processor) {
   return Json::object({{"processor", processor},
                        {"verdict", result.verdict},
                        {"finding", result.finding},
+                       {"assumptions", result.assumptions},
                        {"reason", result.reason.empty() ? Json() : Json(result.reason)}});
 }
 
@@ -87,11 +88,10 @@ ExitStatus run_audit(const AuditArguments& arguments, const Console& console) {
                                  {.processors = options.processors, .time_budget = advice_budget});
     text += '\n' + advice.report();
     json.set("advice", json_of(advice));
-    const ProcessorResult found{.witness = row->result.witness};
-    if (const auto witness = keep_witness_of(&found, console)) {
-      text += how_to_replay(*witness);
-      json.set("witness", witness->string());
-    }
+    const ProcessorResult found{.finding = row->result.finding, .witness = row->result.witness};
+    const KeptWitnesses witnesses = keep_witnesses({&found, 1}, console);
+    text += how_to_replay(witnesses);
+    json.set("witness", first_file_json(witnesses));
   }
   // Standard output is the program's.
   std::fputs(console.json() ? "" : text.c_str(), stderr);

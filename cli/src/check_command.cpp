@@ -2,10 +2,10 @@
 #include "scenario_options.hpp"
 #include "search_options.hpp"
 
+#include <aqlsim/core/assumptions.hpp>
 #include <aqlsim/core/files.hpp>
 #include <aqlsim/testing/junit.hpp>
 #include <aqlsim/traces/catalogue.hpp>
-#include <aqlsim/traces/witness_file.hpp>
 
 #include <fmt/format.h>
 
@@ -20,13 +20,14 @@ struct CheckArguments {
   ScenarioOptions scenario;
   SearchOptions search;
   bool list = false;
+  bool all_findings = false;
   std::optional<std::filesystem::path> witness;
   std::optional<std::filesystem::path> junit;
 };
 
-std::vector<std::string_view> expected_words(const Expectation& expectation) {
+std::vector<std::string_view> kind_words(const std::vector<FindingKind>& kinds) {
   std::vector<std::string_view> words;
-  for (const FindingKind kind : expectation.findings) {
+  for (const FindingKind kind : kinds) {
     words.push_back(name(kind));
   }
   return words.empty() ? std::vector{name(Verdict::clean)} : words;
@@ -35,7 +36,7 @@ std::vector<std::string_view> expected_words(const Expectation& expectation) {
 Json expected_json(const CatalogueEntry& entry) {
   Json expected = Json::object();
   for (const Processor processor : all_processors) {
-    expected.set(name(processor), expected_words(entry.expected_on(processor)));
+    expected.set(name(processor), kind_words(entry.expected_on(processor).findings));
   }
   return expected;
 }
@@ -51,6 +52,7 @@ ExitStatus list_catalogue(const Console& console) {
     console.print_json(Json::object({{"scenario", entry.name},
                                      {"description", entry.description},
                                      {"expected", expected_json(entry)},
+                                     {"all_findings", entry.wants_all_findings()},
                                      {"link", entry.link.empty() ? Json() : Json(entry.link)}}));
   }
   return ExitStatus::clean;
@@ -62,34 +64,39 @@ void save_junit(const JunitReport& junit, const CheckArguments& arguments) {
   }
 }
 
-ExitStatus check_one(const CheckArguments& arguments, const CheckOptions& options, const Console& console) {
-  const std::optional<Workload> workload = arguments.scenario.workload();
-  const Scenario scenario = workload ? make_scenario(*workload) : catalogue_entry(arguments.scenario.name()).scenario();
-  const std::string subject = workload ? flags_of(*workload) : scenario.name;
+CheckOptions options_for(const CatalogueEntry& entry, CheckOptions options) {
+  options.all_findings |= entry.wants_all_findings() && options.strategy == Strategy::exhaustive;
+  return options;
+}
+
+ExitStatus check_one(const std::string& subject, const Scenario& scenario, const CheckArguments& arguments,
+                     const CheckOptions& options, const Console& console) {
   const CheckResult result = check(scenario, options);
   console.print(text_of(subject, result, console));
-
-  const ProcessorResult* violation = result.first_violation();
-  std::optional<std::filesystem::path> witness;
-  if (!arguments.witness) {
-    witness = keep_witness_of(violation, console);
-  } else if (violation != nullptr && violation->witness) {
-    save_witness(*violation->witness, *arguments.witness);
-    witness = arguments.witness;
-  }
-  const std::string ending = witness ? how_to_replay(*witness) : "";
-  console.print(ending);
+  const KeptWitnesses witnesses = keep_witnesses(result.results, console, options.all_findings, arguments.witness);
+  console.print(how_to_replay(witnesses));
 
   JunitReport junit;
   for (const ProcessorResult& row : result.results) {
-    junit.add(subject, row, &row == violation ? ending : "");
+    junit.add(subject, row, how_to_replay(witnesses, row.processor));
   }
   save_junit(junit, arguments);
-  console.print_json(json_of(result).set("scenario", subject).set("witness", witness ? witness->string() : Json()));
+  console.print_json(json_of(result, witnesses).set("scenario", subject).set("witness", first_file_json(witnesses)));
   return exit_status(result.verdict());
 }
 
-/// Prints the entry's row of the table. A result that differs from the expected one counts as a violation.
+/// Clean if the row is as expected. One that differs is a violation, unless its search was cut short.
+Verdict judge(const ProcessorResult& row, const Expectation& expected, const CheckOptions& options) {
+  if (!expected.met_by(row.verdict, row.finding)) {
+    return row.verdict == Verdict::inconclusive ? row.verdict : Verdict::violation;
+  }
+  if (expected.complete && (!options.all_findings || !row.reason.empty())) {
+    return Verdict::inconclusive;
+  }
+  return expected.met_by_all(finding_kinds(row)) ? Verdict::clean : Verdict::violation;
+}
+
+/// Prints the entry's row of the table.
 Verdict check_entry(const CatalogueEntry& entry, const CheckOptions& options, JunitReport& junit,
                     const Console& console) {
   const CheckResult result = check(entry.scenario(), options);
@@ -98,25 +105,27 @@ Verdict check_entry(const CatalogueEntry& entry, const CheckOptions& options, Ju
   std::string remarks;
   for (const ProcessorResult& row : result.results) {
     const Expectation& expected = entry.expected_on(row.processor);
-    const bool met = expected.met_by(row.verdict, row.finding);
-    const Verdict judged = met                                    ? Verdict::clean
-                           : row.verdict == Verdict::inconclusive ? row.verdict
-                                                                  : Verdict::violation;
+    const Verdict judged = judge(row, expected, options);
     worst = std::max(worst, judged);
     line +=
         "  " + console.paint(judged, fmt::format("{:<{}}", row.finding ? name(row.finding->kind) : name(row.verdict),
                                                  &row == &result.results.back() ? 0 : finding_column));
+    if (const auto kinds = kind_words(finding_kinds(row)); kinds.size() > 1) {
+      remarks +=
+          fmt::format("  on {}, also {}\n", name(row.processor), fmt::join(kinds.begin() + 1, kinds.end(), ", "));
+    }
     std::string remark;
-    if (!met) {
-      remark = fmt::format("expected {}", fmt::join(expected_words(expected), " or "));
+    if (judged != Verdict::clean) {
+      remark =
+          fmt::format("expected {}", fmt::join(kind_words(expected.findings), expected.complete ? " and " : " or "));
       remark += row.reason.empty() ? "" : "; " + printable(row.reason);
-      const auto witness = keep_witness_of(&row, console);
-      remark += witness ? how_to_replay(*witness) : "\n";
+      const std::string replays = how_to_replay(keep_witnesses({&row, 1}, console, options.all_findings));
+      remark += replays.empty() ? "\n" : replays;
       remarks += fmt::format("  on {}, {}", name(row.processor), remark);
     }
-    junit.add(entry.name, row, met, remark);
+    junit.add(entry.name, row, judged == Verdict::clean, remark);
   }
-  console.print(line + '\n' + remarks);
+  console.print(line + '\n' + remarks + assumption_lines(assumptions_of(result.results)));
   console.print_json(json_of(result)
                          .set("scenario", entry.name)
                          .set("expected", expected_json(entry))
@@ -143,7 +152,7 @@ ExitStatus check_catalogue(const CheckArguments& arguments, const CheckOptions& 
       worst = std::max(worst, Verdict::inconclusive);
       break;
     }
-    const Verdict judged = check_entry(entry, options, junit, console);
+    const Verdict judged = check_entry(entry, options_for(entry, options), junit, console);
     worst = std::max(worst, judged);
     as_expected += judged == Verdict::clean ? 1 : 0;
   }
@@ -159,9 +168,19 @@ ExitStatus run_check(const CheckArguments& arguments, const Console& console) {
     return list_catalogue(console);
   }
   arguments.scenario.require_one();
-  const CheckOptions options = arguments.search.options(console, arguments.scenario.processors());
-  return arguments.scenario.all() ? check_catalogue(arguments, options, console)
-                                  : check_one(arguments, options, console);
+  CheckOptions options = arguments.search.options(console, arguments.scenario.processors());
+  options.all_findings = arguments.all_findings;
+  if (options.all_findings && options.strategy != Strategy::exhaustive) {
+    throw InputError("--all-findings needs an exhaustive search, since a sample stops at its first finding");
+  }
+  if (arguments.scenario.all()) {
+    return check_catalogue(arguments, options, console);
+  }
+  if (const std::optional<Workload> workload = arguments.scenario.workload()) {
+    return check_one(flags_of(*workload), make_scenario(*workload), arguments, options, console);
+  }
+  const CatalogueEntry& entry = catalogue_entry(arguments.scenario.name());
+  return check_one(entry.name, entry.scenario(), arguments, options_for(entry, options), console);
 }
 
 } // namespace
@@ -172,6 +191,7 @@ void add_check_command(CommandLine& line) {
                                    [arguments](const Console& console) { return run_check(*arguments, console); });
   arguments->scenario.declare(command);
   command.flag("--list", arguments->list, "Name the scenarios of the catalogue");
+  command.flag("--all-findings", arguments->all_findings, "Go on after a finding, and list every distinct one");
   command.option("--witness", arguments->witness, "Where to save a finding's witness (default: in aqlsim-witnesses/)");
   command.option("--junit", arguments->junit, "Also write the results as JUnit XML");
   arguments->search.declare(command);

@@ -3,22 +3,25 @@
 
 #include "command.hpp"
 
-#include <aqlsim/sim/check.hpp>
+#include <aqlsim/testing/kept_witnesses.hpp>
 
 namespace aqlsim::cli {
 
 /// {"verdict": ..., "results": [{"processor": ..., "verdict": ..., "finding": ...}]}
-Json json_of(const CheckResult& result);
+Json json_of(const CheckResult& result, const KeptWitnesses& witnesses = {});
 
 /// A headline with the verdict in colour, then the report.
 std::string text_of(std::string_view subject, const CheckResult& result, const Console& console);
 
-/// Saves the row's witness, if it has one, in the witness folder. A failure to do so is only noted, because the
-/// verdict matters more.
-std::optional<std::filesystem::path> keep_witness_of(const ProcessorResult* row, const Console& console);
+/// Saves them in the witness folder, or the first in `first_file`. A folder that fails is only noted.
+KeptWitnesses keep_witnesses(std::span<const ProcessorResult> rows, const Console& console, bool all_findings = false,
+                             const std::optional<std::filesystem::path>& first_file = {});
 
-/// The line that ends a report.
-std::string how_to_replay(const std::filesystem::path& witness);
+/// The lines that end a report.
+std::string how_to_replay(const KeptWitnesses& witnesses, std::optional<Processor> only = {});
+
+/// The first witness's file, or null.
+Json first_file_json(const KeptWitnesses& witnesses);
 
 /// Replays it and prints the result.
 ExitStatus replay_witness(const Witness& witness, const Console& console);

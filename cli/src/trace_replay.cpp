@@ -2,6 +2,7 @@
 
 #include "results.hpp"
 
+#include <aqlsim/core/assumptions.hpp>
 #include <aqlsim/traces/rerun.hpp>
 #include <aqlsim/traces/timeline.hpp>
 #include <aqlsim/traces/witness_file.hpp>
@@ -27,6 +28,7 @@ public:
     sum.states.value += row.states.value;
     sum.collision_bound += row.collision_bound;
     sum.packets = std::max(sum.packets, row.packets);
+    add_assumptions(sum.assumptions, assumptions_of(row));
     return {row.verdict, std::move(row.finding), std::move(row.witness), std::move(row.reason), {}, row.runs};
   }
 
@@ -153,18 +155,12 @@ struct ReplayReport {
                   const std::optional<std::filesystem::path>& witness_path, const Console& console) {
     auto [result, place] = search_pattern(pattern, options);
     text += fmt::format("\nordering: {}\n  {}\n{}", console.paint(result.verdict()), pattern.scope(), result.report());
-    const ProcessorResult* violation = result.first_violation();
-    std::optional<std::filesystem::path> witness;
+    const KeptWitnesses witnesses = keep_witnesses(result.results, console, false, witness_path);
     if (place) {
       text +=
           fmt::format("\n  numbered within the window that starts at packet {} of queue {}{}\n", place->first.value,
                       place->queue.value, place->line.value != 0 ? fmt::format(", line {}", place->line.value) : "");
-      if (witness_path && violation->witness) {
-        save_witness(*violation->witness, *(witness = witness_path));
-      } else {
-        witness = keep_witness_of(violation, console);
-      }
-      text += witness ? how_to_replay(*witness) : "";
+      text += how_to_replay(witnesses);
     }
     const Json window =
         place ? Json::object({{"queue", place->queue}, {"first", place->first}, {"line", line_json(place->line)}})
@@ -173,7 +169,7 @@ struct ReplayReport {
         "search",
         Json::object(
             {{"writer_assumed", true}, {"scope", pattern.scope()}, {"windows", pattern.size()}, {"window", window}}));
-    extras.emplace_back("witness", witness ? witness->string() : Json());
+    extras.emplace_back("witness", first_file_json(witnesses));
     rows = std::move(result);
   }
 

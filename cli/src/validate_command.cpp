@@ -1,5 +1,6 @@
 #include "scenario_options.hpp"
 
+#include <aqlsim/core/assumptions.hpp>
 #include <aqlsim/hw/backends.hpp>
 #include <aqlsim/hw/validation.hpp>
 #include <aqlsim/sim/check.hpp>
@@ -73,6 +74,7 @@ Json validation_json(const ValidatedRow& row, const Backend& backend) {
                        {"packets", hardware.packets},
                        {"seconds", std::chrono::duration<double>{hardware.elapsed}.count()},
                        {"model_finding", model.finding},
+                       {"model_assumptions", model.assumptions},
                        {"hardware_finding", hardware.finding},
                        {"needs_write_combining", row.needs_write_combining},
                        {"contradicts_model", row.validation.contradicts_model()}});
@@ -101,10 +103,11 @@ public:
           fmt::format("the {} backend cannot run {}: {}", backend().name(), row.subject, *row.validation.refusal));
     }
     const RunResult& model = row.validation.model;
-    console_.print(fmt::format(
-        "{}, on the {} processor\n\n  model     {}{}\n  hardware  {}\n            {}\n", printable(row.subject),
-        name(row.processor), console_.paint(model.verdict, model_cell(model)),
-        model.verdict == Verdict::inconclusive ? ": " + printable(model.reason) : "", hardware_cell(row), where()));
+    console_.print(fmt::format("{}, on the {} processor\n\n  model     {}{}\n{}  hardware  {}\n            {}\n",
+                               printable(row.subject), name(row.processor),
+                               console_.paint(model.verdict, model_cell(model)),
+                               model.verdict == Verdict::inconclusive ? ": " + printable(model.reason) : "",
+                               assumption_lines(model.assumptions), hardware_cell(row), where()));
     if (const std::optional<Finding>& finding = row.validation.hardware.finding) {
       console_.print("\nThe first run that showed it:\n\n" + report(*finding));
     } else if (model.verdict == Verdict::violation) {
@@ -133,7 +136,8 @@ public:
       const ValidatedRow& row = rows.emplace_back(row_of(entry.name, entry.scenario(), entry.processor));
       const RunResult& model = row.validation.model;
       console_.print(line(entry.name, name(row.processor), console_.paint(model.verdict, padded(model_cell(model))),
-                          hardware_cell(row)));
+                          hardware_cell(row)) +
+                     assumption_lines(model.assumptions));
       const ExitStatus status = conclude(row);
       const bool expected = entry.expected_on(row.processor).met_by(model.verdict, model.finding);
       contradicted = contradicted || status == ExitStatus::violation;

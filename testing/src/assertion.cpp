@@ -1,26 +1,13 @@
 #include <aqlsim/core/error.hpp>
 #include <aqlsim/core/shell.hpp>
 #include <aqlsim/testing/assertion.hpp>
-#include <aqlsim/traces/witness_file.hpp>
+#include <aqlsim/testing/kept_witnesses.hpp>
 
 #include <fmt/core.h>
 
 #include <cstdlib>
 
 namespace aqlsim {
-namespace {
-
-std::string keep_and_tell(const Witness& witness) {
-  try {
-    // Absolute, because test runners choose their own working directory.
-    const auto path = std::filesystem::absolute(keep_witness(witness, witness_folder()));
-    return fmt::format("\nreplay it: {}\n", replay_command(path));
-  } catch (const std::runtime_error& error) {
-    return fmt::format("\nthe witness was not kept: {}\n", printable(error.what()));
-  }
-}
-
-} // namespace
 
 std::filesystem::path witness_folder() {
   const char* chosen = std::getenv("AQLSIM_WITNESS_DIR");
@@ -37,9 +24,13 @@ std::optional<std::string> why_not_clean(const Scenario& scenario, const CheckOp
   if (result.clean()) {
     return std::nullopt;
   }
-  const ProcessorResult* violation = result.first_violation();
-  return fmt::format("{}: {}\n{}{}", printable(scenario.name), name(result.verdict()), result.report(),
-                     violation != nullptr && violation->witness ? keep_and_tell(*violation->witness) : "");
+  // Absolute, because test runners choose their own working directory.
+  std::error_code ignored;
+  const KeptWitnesses witnesses =
+      keep_witnesses(result.results, {std::filesystem::absolute(witness_folder(), ignored), options.all_findings});
+  return fmt::format(
+      "{}: {}\n{}{}{}", printable(scenario.name), name(result.verdict()), result.report(), witnesses.how_to_replay(),
+      witnesses.failure.empty() ? "" : "\nthe witness was not kept: " + printable(witnesses.failure) + '\n');
 }
 
 std::string replay_command(const std::filesystem::path& witness, std::string_view program) {

@@ -1,3 +1,5 @@
+#include <aqlsim/core/assumptions.hpp>
+#include <aqlsim/sim/results.hpp>
 #include <aqlsim/testing/junit.hpp>
 
 #include <fmt/core.h>
@@ -22,6 +24,20 @@ std::string xml_text(std::string_view text) {
   return escaped;
 }
 
+/// Many readers show only a test case's first failure, so one element holds every finding.
+std::string problem_element(const ProcessorResult& result, std::string_view remark) {
+  const bool undecided = result.verdict == Verdict::inconclusive;
+  const auto& first = result.finding;
+  const std::string_view type = first ? name(first->kind) : name(result.verdict);
+  const std::string message = first ? first->summary : undecided ? result.reason : "a finding was expected";
+  std::string reports;
+  for (const ListedFinding& listed : findings_of(result)) {
+    reports += (reports.empty() ? "" : "\n") + report(*listed.finding);
+  }
+  return fmt::format("      <{0} type=\"{1}\" message=\"{2}\">{3}{4}</{0}>\n", undecided ? "error" : "failure", type,
+                     xml_text(message), xml_text(reports), xml_text(remark));
+}
+
 } // namespace
 
 void JunitReport::add(std::string_view scenario, const ProcessorResult& result, std::string_view remark) {
@@ -34,18 +50,15 @@ void JunitReport::add(std::string_view scenario, const ProcessorResult& result, 
   elapsed_ += result.elapsed;
   cases_ += fmt::format(R"(    <testcase classname="{}" name="{}" time="{:.6f}")", xml_text(scenario),
                         name(result.processor), std::chrono::duration<double>{result.elapsed}.count());
-  if (as_expected) {
-    cases_ += "/>\n";
-    return;
+  std::string inside;
+  if (!as_expected) {
+    ++(result.verdict == Verdict::inconclusive ? errors_ : failures_);
+    inside = problem_element(result, remark);
   }
-  const bool undecided = result.verdict == Verdict::inconclusive;
-  ++(undecided ? errors_ : failures_);
-  const auto& finding = result.finding;
-  const std::string_view type = finding ? name(finding->kind) : name(result.verdict);
-  const std::string message = finding ? finding->summary : undecided ? result.reason : "a finding was expected";
-  cases_ += fmt::format(">\n      <{0} type=\"{1}\" message=\"{2}\">{3}{4}</{0}>\n    </testcase>\n",
-                        undecided ? "error" : "failure", type, xml_text(message),
-                        finding ? xml_text(report(*finding)) : "", xml_text(remark));
+  if (const std::string assumed = assumption_lines(assumptions_of(result)); !assumed.empty()) {
+    inside += fmt::format("      <system-out>{}</system-out>\n", xml_text(assumed));
+  }
+  cases_ += inside.empty() ? "/>\n" : fmt::format(">\n{}    </testcase>\n", inside);
 }
 
 std::string JunitReport::xml() const {

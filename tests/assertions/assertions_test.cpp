@@ -52,4 +52,16 @@ TEST_CASE("JUnit tells failures from errors, and users' text stays text") {
   CHECK(split(xml, "</failure>").size() == 2);
 }
 
+TEST_CASE("JUnit holds every finding of a row, and what a clean row assumes") {
+  JunitReport junit;
+  junit.add("twice", {.verdict = Verdict::violation,
+                      .finding = Finding{FindingKind::torn_packet, "the first"},
+                      .further_findings = {{Finding{FindingKind::lost_wakeup, "the second"}}}});
+  junit.add("hopeful", {.verdict = Verdict::clean, .endless_loops = {"a.cpp:7"}, .assumptions = {"1 < 2"}});
+  const std::string xml = junit.xml();
+  CHECK(contains(xml, R"(tests="2" failures="1" errors="0")"));
+  CHECK(contains(xml, "torn-packet: the first\n\nlost-wakeup: the second\n</failure>"));
+  CHECK(contains(xml, "<system-out>  assuming that 1 &#60; 2\n  assuming that the loop at a.cpp:7 has no timeout\n"));
+}
+
 } // namespace aqlsim::test

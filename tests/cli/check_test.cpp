@@ -91,6 +91,22 @@ TEST_CASE("check --all and --list cover the same scenarios") {
   CHECK(scratch.run("aqlsim check --all --random 1").status == 3);
 }
 
+TEST_CASE("check: without --all-findings a row lists one finding, and only the first row's witness is kept") {
+  const Scratch scratch;
+  const auto result = json_output(scratch.run("aqlsim check --json --writer nt --omit body-fence --witness w.json"));
+  for (const auto& row : result.at("results")) {
+    REQUIRE(row.at("findings").size() == 1);
+    const auto& listed = row.at("findings").at(0);
+    CHECK(listed.at("summary") == row.at("finding").at("summary"));
+    CHECK(listed.at("witness") == (row.at("processor") == "hsa" ? result.at("witness") : nlohmann::json{}));
+    CHECK(row.at("assumptions").empty());
+  }
+  CHECK(scratch.files() == std::vector<std::string>{"w.json"});
+  const Ran sampled = scratch.run("aqlsim check nt-ordered --all-findings --random 10");
+  CHECK(sampled.status == 2);
+  CHECK(contains(sampled.err, "exhaustive"));
+}
+
 TEST_CASE("check: a sample is never clean, and its witness depends on the seed alone") {
   const Scratch scratch;
   for (const std::string strategy : {"random", "pct"}) {

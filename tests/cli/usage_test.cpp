@@ -77,6 +77,7 @@ TEST_CASE("bash completes commands, flags, their values and scenarios") {
   using Words = std::vector<std::string>;
   CHECK(completions("aqlsim lit") == Words{"litmus"});
   CHECK(completions("aqlsim check --wr") == Words{"--writer"});
+  CHECK(completions("aqlsim check --all-") == Words{"--all-findings"});
   CHECK(completions("aqlsim check --writer ''") == Words{"plain", "nt", "movdir64b"});
   CHECK(completions("aqlsim check nt-no-body") == Words{"nt-no-body-fence"});
 }

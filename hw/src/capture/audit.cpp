@@ -1,3 +1,4 @@
+#include <aqlsim/core/assumptions.hpp>
 #include <aqlsim/hw/audit.hpp>
 
 #include <fmt/core.h>
@@ -75,6 +76,8 @@ Audit audit(Capture capture, Backend& checker, const AuditOptions& options) {
       if (result.verdict > row.result.verdict) {
         row.result = result;
         row.path = row.path_results.size() - 1;
+      } else if (row.result.verdict == Verdict::clean) {
+        add_assumptions(row.result.assumptions, result.assumptions);
       }
     }
   }
@@ -98,12 +101,15 @@ std::string Audit::report(bool all_paths) const {
   std::string text = fmt::format("  {}, {} of them stepped, on {}\n", counted(capture.submissions.value, "submission"),
                                  capture.stepped.value, counted(capture.paths.size(), "distinct path"));
   std::optional<std::size_t> shown;
+  std::vector<std::string> assumptions;
   for (const AuditRow& row : rows) {
     const std::string detail = row.result.finding ? std::string{name(row.result.finding->kind)} : row.result.reason;
     text += fmt::format("  {:9}  {}{}{}{}\n", name(row.processor), name(row.result.verdict), detail.empty() ? "" : ": ",
                         printable(detail), row.path ? fmt::format(" (path {})", *row.path + 1) : "");
     shown = shown ? shown : row.path;
+    add_assumptions(assumptions, row.result.assumptions);
   }
+  text += assumption_lines(assumptions);
   for (const std::string& problem : capture.problems) {
     if (std::ranges::none_of(rows, [&problem](const AuditRow& row) { return row.result.reason == problem; })) {
       text += fmt::format("  also: {}\n", printable(problem));

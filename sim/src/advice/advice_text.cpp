@@ -1,4 +1,6 @@
+#include <aqlsim/core/assumptions.hpp>
 #include <aqlsim/sim/advice.hpp>
+#include <aqlsim/sim/results.hpp>
 #include <aqlsim/sim/timing.hpp>
 
 #include <fmt/core.h>
@@ -78,6 +80,7 @@ std::string listed(const ProvedChanges& proved) {
     text += fmt::format("  {}\n", to_string(change));
   }
   text += fmt::format("  ({})\n", saving_words(proved.saved));
+  text += assumption_lines(assumptions_of(proved.proof.results));
   return proved.cheapest ? text : text + "  (a cheaper choice gave an inconclusive check)\n";
 }
 
@@ -104,9 +107,12 @@ std::string economy_text(const Advice& advice) {
     return advice.unfinished.empty() ? "It has no fences.\n" : "";
   }
   std::string text = "Each fence, with the others left in place:\n";
+  std::vector<std::string> assumptions;
   for (const FenceUse& use : advice.fences) {
     text += use_line(use);
+    add_assumptions(assumptions, use.assumptions);
   }
+  text += assumption_lines(assumptions);
   if (advice.economy) {
     text += fmt::format("\nWith all of these at once, it checks clean on {}:\n{}",
                         processor_words(advice.economy->proof.results), listed(*advice.economy));

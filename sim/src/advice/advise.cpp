@@ -1,6 +1,7 @@
 #include "advice/optimiser.hpp"
 
 #include <aqlsim/core/error.hpp>
+#include <aqlsim/sim/results.hpp>
 #include <aqlsim/sim/timing.hpp>
 
 #include <fmt/core.h>
@@ -88,6 +89,7 @@ private:
     FenceUse use{removal.change, without.results.back()};
     if (without.clean()) {
       use.saved = saving_of({removal.change}, without);
+      use.assumptions = assumptions_of(without.results);
       return use;
     }
     for (Nanoseconds least = removal.cost; const auto& [id, form] : menu.choices) {
@@ -98,6 +100,7 @@ private:
         least = form.cost;
         use.weaker = form.change;
         use.saved = saving_of({form.change}, weakened);
+        use.assumptions = assumptions_of(weakened.results);
       }
     }
     return use;

@@ -36,6 +36,7 @@ ProcessorResult Trials::search(const Changes& changes, Processor processor, Stra
                                std::chrono::milliseconds patience) {
   CheckOptions options = *options_;
   options.strategy = strategy;
+  options.all_findings = false; // one finding refutes a change
   options.processors = {processor};
   options.time_budget = std::min(require_time(), patience);
   for (const auto& [tried, row] : known_) {

@@ -1,3 +1,4 @@
+#include <aqlsim/core/assumptions.hpp>
 #include <aqlsim/core/error.hpp>
 #include <aqlsim/traces/pattern.hpp>
 
@@ -170,6 +171,7 @@ PatternResult SubmissionPattern::search(Backend& backend, RunOptions options) co
     all.observed.value += one.observed.value;
     all.packets.value += one.packets.value;
     all.emulated = one.emulated;
+    add_assumptions(all.assumptions, one.assumptions);
     if (one.verdict == Verdict::violation) {
       all.finding = std::move(one.finding);
       all.witness = std::move(one.witness);

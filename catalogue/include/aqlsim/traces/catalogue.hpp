@@ -13,9 +13,13 @@ namespace aqlsim {
 struct Expectation {
   /// Empty means clean. A search stops at its first finding, so where several are reachable any one will do.
   std::vector<FindingKind> findings;
+  /// A search for all findings must give each of those kinds, and no other.
+  bool complete = false;
 
   [[nodiscard]] Verdict verdict() const { return findings.empty() ? Verdict::clean : Verdict::violation; }
   [[nodiscard]] bool met_by(Verdict given, const std::optional<Finding>& finding) const;
+  /// Of the kinds that a search for all findings gave.
+  [[nodiscard]] bool met_by_all(std::span<const FindingKind> found) const;
 };
 
 /// In the order of `all_processors`.
@@ -33,6 +37,8 @@ struct CatalogueEntry {
 
   /// The factory's scenario, under this entry's name.
   [[nodiscard]] Scenario scenario() const;
+  /// Whether one finding would hide another, so that a check of it should list them all.
+  [[nodiscard]] bool wants_all_findings() const;
   [[nodiscard]] const Expectation& expected_on(Processor on) const { return expected.at(static_cast<std::size_t>(on)); }
 };
 

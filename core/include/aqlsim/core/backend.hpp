@@ -45,6 +45,8 @@ struct RunResult {
   std::chrono::nanoseconds elapsed{};
   /// No real device took part, so nothing was confirmed on hardware.
   bool emulated = false;
+  /// What a clean verdict takes for granted.
+  std::vector<std::string> assumptions;
 };
 
 class Backend {

@@ -73,6 +73,8 @@ struct FenceUse {
   std::optional<FenceChange> weaker;
   /// By removing or weakening it.
   std::optional<Saving> saved;
+  /// Of the check that was clean without it, or with its weaker form.
+  std::vector<std::string> assumptions;
 };
 
 struct Advice {

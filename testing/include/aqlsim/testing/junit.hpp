@@ -8,7 +8,7 @@ namespace aqlsim {
 class JunitReport {
 public:
   /// One test case, which passes if the result is clean. A violation is a failure, and inconclusive is an error.
-  /// `remark` follows the finding.
+  /// `remark` follows the findings. A clean result's assumptions are the case's output.
   void add(std::string_view scenario, const ProcessorResult& result, std::string_view remark = {});
   /// The same for a scenario that has an expected result.
   void add(std::string_view scenario, const ProcessorResult& result, bool as_expected, std::string_view remark);
