@@ -2,8 +2,6 @@
 
 #include "settings.hpp"
 
-#include <aqlsim/core/packet_rules.hpp>
-
 #include <hsa/amd_hsa_signal.h>
 
 #include <atomic>
@@ -33,22 +31,22 @@ constexpr std::int64_t error_for(PacketDefect defect) {
   }
 }
 
-} // namespace
-
-bool AqlEngine::step() {
-  if (!stopped_ && !fetched_ && announced(next_.value)) {
-    fetch();
-  }
-  if (!fetched_ || !dependencies_of(*fetched_).met([](Signal signal) { return NativePort::load(signal.value()); })) {
-    return false;
-  }
-  retire(*fetched_);
-  fetched_.reset();
-  return true;
+Queue as_aql_queue(const Ring& ring) {
+  return {.ring = ring.base,
+          .slots = SlotCount{static_cast<std::uint32_t>(ring.size.value / packet_size.value)},
+          .read_index = ring.read_index};
 }
 
-Address AqlEngine::slot() const {
-  return ring().base + Bytes{next_.value * packet_size.value & (ring().size.value - 1)};
+} // namespace
+
+AqlEngine::AqlEngine(const Ring& ring, Events& events)
+    : Engine(ring), NativeRing(as_aql_queue(ring), PacketId{0}), events_(events) {}
+
+bool AqlEngine::step() {
+  if (!stopped_ && packets_.in_flight().empty() && announced(next().value)) {
+    fetch();
+  }
+  return packets_.step(*this);
 }
 
 Address AqlEngine::runtime_queue() const {
@@ -56,13 +54,9 @@ Address AqlEngine::runtime_queue() const {
 }
 
 void AqlEngine::fetch() {
-  Packet packet;
-  packet.words[0] = NativePort::load(slot());
+  const Packet packet = read_slot(next());
   if (!packet.header().published()) {
     return;
-  }
-  for (std::size_t word = 1; word < packet.words.size(); ++word) {
-    packet.words[word] = NativePort::load(slot() + Bytes{8 * word});
   }
   if (settings().fault && packets_taken >= settings().fault->after) {
     suffer_fault();
@@ -72,7 +66,7 @@ void AqlEngine::fetch() {
     raise_error(error_format);
   } else {
     ++packets_taken.value;
-    fetched_ = packet;
+    packets_.fetch(take(packet));
   }
 }
 
@@ -92,19 +86,23 @@ void AqlEngine::raise_error(std::int64_t code) {
   interrupt(error);
 }
 
-void AqlEngine::retire(const Packet& packet) {
-  const Signal completion = packet.completion_signal();
+bool AqlEngine::run(const FetchedPacket& fetched) {
+  const Signal completion = fetched.copy.completion_signal();
   const std::uint64_t started = completion.null() ? 0 : clock_ticks();
-  if (const LaunchHook hook = launch_hook; hook != nullptr && runs_kernel(kind_of(packet))) {
-    hook({runtime_queue(), next_, packet.as<KernelDispatch>()});
+  if (const LaunchHook hook = launch_hook; hook != nullptr && runs_kernel(kind_of(fetched.copy))) {
+    hook({runtime_queue(), fetched.id, fetched.copy.as<KernelDispatch>()});
   }
-  NativePort::store(slot(), reset_dword);
-  NativePort::store_release(ring().read_index, ++next_.value);
   if (!completion.null()) {
     auto* record = pointer_to<amd_signal_t>(completion.handle);
     record->start_ts = started;
     record->end_ts = clock_ticks();
-    NativePort::fetch_add(completion.value(), completion_step);
+  }
+  return true;
+}
+
+void AqlEngine::complete(const FetchedPacket& fetched) {
+  NativeRing::complete(fetched);
+  if (const Signal completion = fetched.copy.completion_signal(); !completion.null()) {
     interrupt(completion);
   }
 }

@@ -50,9 +50,7 @@ struct TouchedPacket {
 
   [[nodiscard]] bool published() const { return (written & 1U) != 0 && image.header().published(); }
   /// Zero if it has none.
-  [[nodiscard]] Address kernargs() const {
-    return published() && runs_kernel(kind_of(image)) ? image.as<KernelDispatch>().kernarg_address : Address{};
-  }
+  [[nodiscard]] Address kernargs() const { return published() ? kernarg_address_of(image) : Address{}; }
 };
 
 /// A submission's dealings with one queue.

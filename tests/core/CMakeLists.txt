@@ -1,1 +1,1 @@
-aqlsim_add_suite(core aqlsim::core)
+aqlsim_add_suite(core aqlsim::core aqlsim_test_support)

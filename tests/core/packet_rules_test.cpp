@@ -1,7 +1,8 @@
-#include <aqlsim/core/packet_rules.hpp>
+#include <aqlsim/core/life_cycle.hpp>
 #include <aqlsim/core/probe.hpp>
 
 #include <doctest/doctest.h>
+#include <extended_dispatch.hpp>
 
 #include <random>
 
@@ -20,7 +21,11 @@ template <class Change> std::optional<PacketDefect> defect_of_dispatch(Change ch
 }
 
 bool met_with(const Packet& packet, std::int64_t first, std::int64_t second) {
-  return dependencies_of(packet).met([=](Signal signal) { return signal == first_signal ? first : second; });
+  const Dependencies dependencies = dependencies_of(packet);
+  return DependencyLatch{}.update(dependencies, [&](DependencyIndex index) {
+    const auto& [signal, condition] = dependencies[index];
+    return condition.holds(static_cast<std::uint64_t>(signal == first_signal ? first : second));
+  });
 }
 
 } // namespace
@@ -83,6 +88,21 @@ TEST_CASE("barrier-value masks, then compares with sign") {
   CHECK(met_with(barrier(Comparison::at_least), 2, 0));
   CHECK(met_with(barrier(Comparison::not_equal), 0x12, 0));
   CHECK(met_with(barrier(Comparison::equal, 0xF), 0x12, 0));
+}
+
+TEST_CASE("both formats of dispatch have kernargs, and nothing else has") {
+  const KernelDispatch dispatch{.kernarg_address = Address{0x8000}};
+  CHECK(kernarg_address_of(dispatch) == Address{0x8000});
+  CHECK(kernarg_address_of(test::extended(dispatch)) == Address{0x8000});
+  CHECK(kernarg_address_of(BarrierAnd{.dep_signal = {{{}, {}, {}, {}, first_signal}}}) == Address{});
+}
+
+TEST_CASE("a packet's signals are those that it waits for and the one that it completes") {
+  const auto is_first = [](Signal signal) { return signal == first_signal; };
+  CHECK(all_signals_of(BarrierAnd{.dep_signal = {{{}, first_signal}}}, is_first));
+  CHECK_FALSE(all_signals_of(BarrierAnd{.dep_signal = {first_signal, second_signal}}, is_first));
+  CHECK_FALSE(all_signals_of(BarrierAnd{.completion_signal = second_signal}, is_first));
+  CHECK_FALSE(all_signals_of(test::extended({}, second_signal), is_first));
 }
 
 TEST_CASE("the fields of every kind of packet tile its 64 bytes") {

@@ -2,6 +2,8 @@
 #include "showing.hpp"
 
 #include <doctest/doctest.h>
+#include <extended_dispatch.hpp>
+#include <latching.hpp>
 
 using namespace aqlsim;
 using namespace aqlsim::test;
@@ -90,23 +92,35 @@ TEST_CASE("zeroing a slot publishes it") {
              }));
 }
 
-TEST_CASE("kernargs are stale if rewritten before their kernel completes") {
-  check_pair(FindingKind::stale_kernarg, [](bool broken) {
-    Scenario scenario;
-    const QueueId queue = scenario.add_queue();
-    const BufferId kernargs = scenario.add_buffer();
-    const SignalId done = scenario.add_signal();
-    scenario.add_thread("producer", [=](auto& port) {
-      KernelDispatch dispatch = port.probe({}, port[kernargs]);
-      dispatch.completion_signal = port[done];
-      port.store(port[kernargs], std::uint64_t{1});
-      submit(port, port[queue], plain_writer, dispatch);
-      if (!broken) {
-        port.wait(port[done].value(), equal_to(0));
-      }
-      port.store(port[kernargs], std::uint64_t{2});
+TEST_CASE("kernargs are stale if rewritten before their kernel completes, in either format of dispatch") {
+  for (const bool is_extended : {false, true}) {
+    CAPTURE(is_extended);
+    check_pair(FindingKind::stale_kernarg, [is_extended](bool broken) {
+      Scenario scenario;
+      const QueueId queue = scenario.add_queue();
+      const BufferId kernargs = scenario.add_buffer();
+      const SignalId done = scenario.add_signal();
+      scenario.add_thread("producer", [=](auto& port) {
+        KernelDispatch dispatch = port.probe({}, port[kernargs]);
+        dispatch.completion_signal = port[done];
+        port.store(port[kernargs], std::uint64_t{1});
+        submit(port, port[queue], plain_writer, is_extended ? extended(dispatch) : Packet{dispatch});
+        if (!broken) {
+          port.wait(port[done].value(), equal_to(0));
+        }
+        port.store(port[kernargs], std::uint64_t{2});
+      });
+      return scenario;
     });
-    return scenario;
+  }
+}
+
+TEST_CASE("a barrier may pass although its signals were never zero together") {
+  check_pair(FindingKind::assertion_failed, [](bool broken) {
+    return with_signals_zero_in_turn(broken, [](auto& port, const Queue&, Signal first, Signal done) {
+      port.require(port.load(done.value()) == 1, "the barrier still waits");
+      port.store(first.value(), std::int64_t{0});
+    });
   });
 }
 

@@ -4,6 +4,7 @@
 #include <aqlsim/hw/rocr.hpp>
 
 #include <doctest/doctest.h>
+#include <latching.hpp>
 #include <scratch.hpp>
 
 namespace aqlsim::test {
@@ -121,6 +122,25 @@ TEST_CASE("a scenario that could hand the GPU a malformed packet runs only when 
 
   const Witness witness{.finding = FindingKind::premature_publish};
   CHECK(contains(refusal_of(make_scenario({}), {.steer_towards = &witness}), "premature-publish"));
+}
+
+TEST_CASE("the emulated GPU keeps a dependency met once it has seen it met") {
+  const auto wait_for_barrier = [](auto& port, const Queue&, Signal, Signal done) {
+    port.wait(done.value(), equal_to(0));
+  };
+  const RunResult result =
+      emulated_rocr().run(with_signals_zero_in_turn(true, wait_for_barrier), {.runs = RunCount{20}});
+  CHECK(!result.finding);
+  CHECK(result.runs == RunCount{20});
+}
+
+TEST_CASE("so does the dry run, which therefore sees a malformed packet that follows such a barrier") {
+  const auto malformed_after_barrier = [](auto& port, const Queue& queue, Signal, Signal done) {
+    port.wait(done.value(), equal_to(0));
+    submit(port, queue, Writer{}, BarrierAnd{.reserved1 = 1});
+  };
+  CHECK(contains(refusal_of(with_signals_zero_in_turn(true, malformed_after_barrier)), "reserved field"));
+  CHECK(refusal_of(with_signals_zero_in_turn(false, malformed_after_barrier)) == "accepted");
 }
 
 TEST_CASE("a scenario that needs its queue to start at zero is refused, not called stuck") {

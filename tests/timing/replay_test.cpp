@@ -3,6 +3,8 @@
 
 #include <aqlsim/sim/timed_replay.hpp>
 
+#include <extended_dispatch.hpp>
+
 #include <random>
 
 namespace aqlsim::test {
@@ -82,10 +84,13 @@ TEST_CASE("so does a trace of two queues that wait for each other, and a thread 
     for (std::uint32_t index = 0; index < count; ++index) {
       const HeaderOptions options{random() % 2 == 0, static_cast<FenceScope>(random() % 3),
                                   static_cast<FenceScope>(random() % 3)};
-      Packet packet = KernelDispatch{.header = make_header(PacketType::kernel_dispatch, options),
-                                     .kernel_object = bindings.probe.kernel_object,
-                                     .completion_signal = bindings.signals[index]};
-      if (index != 0 && random() % 3 == 0) {
+      const KernelDispatch kernel{.header = make_header(PacketType::kernel_dispatch, options),
+                                  .kernel_object = bindings.probe.kernel_object,
+                                  .completion_signal = bindings.signals[index]};
+      Packet packet = kernel;
+      if (index != 0 && random() % 4 == 0) {
+        packet = extended(kernel, bindings.signals[random() % index]);
+      } else if (index != 0 && random() % 3 == 0) {
         packet = BarrierAnd{.header = make_header(PacketType::barrier_and, options),
                             .dep_signal = {bindings.signals[random() % index], bindings.signals[random() % index]},
                             .completion_signal = bindings.signals[index]};
@@ -125,6 +130,33 @@ TEST_CASE("a kernel takes its recorded time, and holds up a copy and the barrier
   CHECK(timing.packets.value == 3);
   CHECK(timing.elapsed.count() == 7006);
   CHECK(timing.queues[QueueTime::barrier_packet].count() == 7001);
+}
+
+constexpr HeaderOptions no_barrier_bit{.barrier = false};
+
+KernelDispatch overlapping_dispatch() {
+  auto kernel = dispatch().as<KernelDispatch>();
+  kernel.header = make_header(PacketType::kernel_dispatch, no_barrier_bit);
+  return kernel;
+}
+
+TEST_CASE("an extended dispatch holds its queue until its dependency is met, and no longer") {
+  Traced traced;
+  traced.create(signal_a).submit(second_queue, dispatch(signal_a));
+  traced.submit(first_queue, extended(overlapping_dispatch(), signal_a)).submit(first_queue, overlapping_dispatch());
+  const Timing timing = replay_time(traced, only({{Cost::kernel, 1000}}));
+  CHECK(timing.to_launch.max.count() == 1000);
+  CHECK(timing.elapsed.count() == 2000);
+}
+
+TEST_CASE("a barrier packet makes what follows wait for earlier kernels only if it has the barrier bit") {
+  for (const bool barrier_bit : {false, true}) {
+    Traced traced;
+    traced.submit(first_queue, overlapping_dispatch());
+    traced.submit(first_queue, BarrierAnd{.header = make_header(PacketType::barrier_and, {.barrier = barrier_bit})});
+    traced.submit(first_queue, overlapping_dispatch());
+    CHECK(replay_time(traced, only({{Cost::kernel, 1000}})).elapsed.count() == (barrier_bit ? 2000 : 1000));
+  }
 }
 
 TEST_CASE("a barrier lasts until the host sets its signal, and a trace in which it never does says so") {

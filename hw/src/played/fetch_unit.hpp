@@ -6,7 +6,7 @@
 //   store(address, word), store_release(address, word), clock()
 #pragma once
 
-#include <aqlsim/core/packet.hpp>
+#include <aqlsim/core/packet_rules.hpp>
 
 #ifndef AQLSIM_BUS_CODE
 #define AQLSIM_BUS_CODE
@@ -137,8 +137,8 @@ private:
       Bus::template load_words<8>(order_.slot, words);
     }
     words[0] = first;
-    if (header.type() == PacketType::kernel_dispatch) {
-      read_kernargs(Address{words[offsetof(KernelDispatch, kernarg_address) / 8]});
+    if (runs_kernel(kind_of_first_dword(static_cast<std::uint32_t>(first)))) {
+      read_kernargs(Address{words[kernarg_word]});
     }
     put(offsetof(Mailbox, packet), words);
     return true;

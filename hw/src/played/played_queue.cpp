@@ -22,10 +22,6 @@ bool still_holds(Address start, std::span<const std::byte> copy) {
   return true;
 }
 
-bool holds_back_queue(const Packet& packet) {
-  return is_barrier(kind_of(packet)) || dependencies_of(packet).count != 0;
-}
-
 } // namespace
 
 PlayedQueue::PlayedQueue(const Arena& arena, QueueId id, Processor processor, Fetcher fetcher)
@@ -38,11 +34,9 @@ PlayedQueue::PlayedQueue(const Arena& arena, QueueId id, Processor processor, Fe
 void PlayedQueue::begin_run(const Habits& habits) {
   habits_ = habits;
   habits_.look_ahead.value %= spec().slots.value;
-  next_ = spec().first_id;
-  bell_ = {.last_seen = next_.value - 1, .covered_end = next_, .asleep = 0};
-  taken_.clear();
-  completed_ = 0;
-  kernarg_copies_.clear();
+  restart(arena_->bindings().queues[id_.value], spec().first_id);
+  bell_ = {.last_seen = next().value - 1, .covered_end = next(), .asleep = 0};
+  packets_ = {};
   rings_at_last_wake_ = 0;
   sighting_.reset();
   if (may_fetch()) {
@@ -55,19 +49,20 @@ void PlayedQueue::end_run() {
   if (fetcher_.busy()) {
     fetcher_.withdraw();
   }
-  furthest_ = std::max(furthest_, next_);
+  furthest_ = std::max(furthest_, next());
 }
 
 bool PlayedQueue::may_fetch() const {
-  if (taken_.empty()) {
+  const std::list<Taken>& taken = packets_.in_flight();
+  if (taken.empty()) {
     return !habits_.starts_late;
   }
-  return taken_.size() - completed_ < spec().slots.value && !holds_back_queue(taken_.back().packet);
+  return taken.size() < spec().slots.value && holds_queue_until(taken.back().copy) == PacketPhase::launched;
 }
 
 void PlayedQueue::order_fetch() {
-  const PacketId id = next_ + habits_.look_ahead;
-  const bool prefetch = id != next_;
+  const PacketId id = next() + habits_.look_ahead;
+  const bool prefetch = id != next();
   fetcher_.order({.id = id,
                   .slot = queue().slot(id),
                   .write_index = queue().write_index,
@@ -116,14 +111,14 @@ bool PlayedQueue::hear_missed_rings(const Crew& crew) {
   PacketId end = spec().first_id;
   std::size_t like_last_seen = 0;
   for (const PacketId value : rings_) {
-    const PacketId covered = Bell::end_of_ring(value.value, next_);
+    const PacketId covered = Bell::end_of_ring(value.value, next());
     end = std::max(end, covered);
-    like_last_seen += covered == Bell::end_of_ring(bell_.last_seen, next_) ? 1U : 0U;
+    like_last_seen += covered == Bell::end_of_ring(bell_.last_seen, next()) ? 1U : 0U;
   }
   if (end.value > NativePort::load(queue().write_index)) {
     const PacketId last{end.value - 1};
     see(FindingKind::doorbell_past_write_index, "was rung, but the write index does not cover it", last,
-        slot_now(last));
+        read_slot(last));
   }
   if (!habits_.waits_for_doorbell) {
     return false;
@@ -137,15 +132,15 @@ bool PlayedQueue::hear_missed_rings(const Crew& crew) {
 }
 
 void PlayedQueue::look_for_stranded_packet() {
-  if (!taken_.empty()) {
-    const Taken& blocked = taken_[completed_];
-    see(FindingKind::deadlock, "waits for a signal that nobody will change", blocked.id, blocked.packet);
-  } else if (const Packet packet = slot_now(next_); packet.header().published()) {
+  if (!packets_.in_flight().empty()) {
+    const Taken& blocked = packets_.in_flight().front();
+    see(FindingKind::deadlock, "waits for a signal that nobody will change", blocked.id, blocked.copy);
+  } else if (const Packet packet = read_slot(next()); packet.header().published()) {
     see(FindingKind::lost_wakeup,
         habits_.waits_for_doorbell && bell_.asleep != 0
             ? "became valid only after the last ring had woken the processor"
             : "is published, but no ring covers it",
-        next_, packet);
+        next(), packet);
   }
 }
 
@@ -155,7 +150,7 @@ bool PlayedQueue::receive(const Mailbox& answer) {
   }
   if (answer.overran != 0) {
     const PacketId last{bell_.covered_end.value - 1};
-    see(FindingKind::doorbell_past_write_index, "was rung before the write index covered it", last, slot_now(last));
+    see(FindingKind::doorbell_past_write_index, "was rung before the write index covered it", last, read_slot(last));
   }
   if (answer.taken == 0) {
     return false;
@@ -163,14 +158,12 @@ bool PlayedQueue::receive(const Mailbox& answer) {
   Packet packet;
   std::ranges::copy(answer.packet, packet.words.begin());
   judge(packet, answer.order.id);
-  if (answer.order.id != next_) {
+  if (answer.order.id != next()) {
     habits_.look_ahead = {};
     return true;
   }
-  const Taken& taken = taken_.emplace_back(Taken{packet, next_, kernargs_of(packet), kernarg_copies_.size()});
-  const auto copy = std::as_bytes(std::span{answer.kernargs}).first(taken.kernargs.size.value);
-  kernarg_copies_.insert(kernarg_copies_.end(), copy.begin(), copy.end());
-  ++next_.value;
+  const auto kernargs = std::as_bytes(std::span{answer.kernargs}).first(kernargs_of(packet).size.value);
+  packets_.fetch({take(packet), {kernargs.begin(), kernargs.end()}});
   return true;
 }
 
@@ -182,68 +175,39 @@ void PlayedQueue::judge(const Packet& packet, PacketId id) {
     see(FindingKind::torn_packet, "had a valid header over bytes that were not yet written", id, packet, stale);
   } else if (defect_of(with_zeros(packet, stale))) {
     see(FindingKind::invalid_packet, "is malformed", id, packet);
-  } else {
-    const Dependencies dependencies = dependencies_of(packet);
-    const bool waits_on_signals =
-        std::ranges::all_of(dependencies.list(), [this](const Dependency& on) { return is_signal(on.signal); });
-    if (!waits_on_signals || !(packet.completion_signal().null() || is_signal(packet.completion_signal()))) {
-      see(FindingKind::bad_address, "names a signal that does not exist", id, packet);
-    }
+  } else if (!all_signals_of(packet, [this](Signal signal) { return is_signal(signal); })) {
+    see(FindingKind::bad_address, "names a signal that does not exist", id, packet);
   }
 }
 
 bool PlayedQueue::retire(bool relenting) {
-  bool moved = false;
-  for (; completed_ < taken_.size() && !sighting_; ++completed_) {
-    Taken& taken = taken_[completed_];
-    if (!taken.given_back) {
-      // Kernargs can be judged only once their writer has had time to finish.
-      if (!relenting && (habits_.holds_slots || taken.kernargs.size.value != 0)) {
-        return moved;
-      }
-      give_back(taken);
-      taken.given_back = moved = true;
-    }
-    if (!dependencies_of(taken.packet).met([](Signal signal) { return NativePort::load(signal.value()); })) {
-      return moved;
-    }
-    if (const Signal completion = taken.packet.completion_signal(); !completion.null()) {
-      NativePort::fetch_add(completion.value(), completion_step);
-    }
-    moved = true;
-  }
-  taken_.clear();
-  completed_ = 0;
-  kernarg_copies_.clear();
-  return moved;
+  relenting_ = relenting;
+  return packets_.drain(*this);
 }
 
-void PlayedQueue::give_back(const Taken& taken) {
-  const Address slot = queue().slot(taken.id);
+bool PlayedQueue::launch(const Taken& taken) const {
+  // A packet with a finding may hold wild addresses. Kernargs can be judged only once their writer has had time to
+  // finish.
+  return !sighting_ && (relenting_ || (!habits_.holds_slots && taken.kernargs.empty()));
+}
+
+void PlayedQueue::release_slot(const Taken& taken) {
   const PacketId next_lap = taken.id + PacketCount{spec().slots.value};
-  if (const ByteMask changed = differing_bytes(slot_now(taken.id), taken.packet); changed != 0) {
+  if (const ByteMask changed = differing_bytes(read_slot(taken.id), taken.copy); changed != 0) {
     if (std::max(NativePort::load(queue().write_index), NativePort::load(queue().reserved)) > next_lap.value) {
-      see(FindingKind::slot_overwritten, "was overwritten before its slot was given back", taken.id, taken.packet);
+      see(FindingKind::slot_overwritten, "was overwritten before its slot was given back", taken.id, taken.copy);
     } else {
-      see(FindingKind::torn_packet, "was still being written after it was taken", taken.id, taken.packet, changed);
+      see(FindingKind::torn_packet, "was still being written after it was taken", taken.id, taken.copy, changed);
     }
   }
-  if (!still_holds(taken.kernargs.start, std::span{kernarg_copies_}.subspan(taken.copy, taken.kernargs.size.value))) {
-    see(FindingKind::stale_kernarg, "was launched before its kernargs had landed", taken.id, taken.packet);
+  if (!still_holds(kernarg_address_of(taken.copy), taken.kernargs)) {
+    see(FindingKind::stale_kernarg, "was launched before its kernargs had landed", taken.id, taken.copy);
   }
   if (next_lap < furthest_) {
     NativePort port;
-    write_body_plain(port, slot, poisoned_slot());
+    write_body_plain(port, queue().slot(taken.id), poisoned_slot());
   }
-  // No fence: ordinary stores stay in order.
-  NativePort::store(slot, reset_dword);
-  NativePort::store_release(queue().read_index, taken.id.value + 1);
-}
-
-Packet PlayedQueue::slot_now(PacketId id) const {
-  Packet packet;
-  CpuBus::load_words<8>(queue().slot(id), packet.words.data());
-  return packet;
+  NativeRing::release_slot(taken);
 }
 
 bool PlayedQueue::is_signal(Signal signal) const {
@@ -252,9 +216,8 @@ bool PlayedQueue::is_signal(Signal signal) const {
 }
 
 AddressRange PlayedQueue::kernargs_of(const Packet& packet) const {
-  const Address start = packet.as<KernelDispatch>().kernarg_address;
-  const Region* region =
-      kind_of(packet) == PacketKind::kernel_dispatch ? arena_->map().find(start, RegionKind::buffer) : nullptr;
+  const Address start = kernarg_address_of(packet);
+  const Region* region = arena_->map().find(start, RegionKind::buffer);
   if (region == nullptr || region->size == Bytes{}) {
     return {};
   }

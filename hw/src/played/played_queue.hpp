@@ -1,10 +1,12 @@
-// One queue of a packet processor that we play over real memory. It judges what its fetch unit brings, applies core's
-// packet rules and gives slots back. Whatever it reports, the model's processor could have seen too.
+// One queue of a packet processor that we play over real memory. It judges what its fetch unit brings, and takes it
+// through core's life cycle. Whatever it reports, the model's processor could have seen too.
 #pragma once
 
 #include "harness/steering.hpp"
 #include "played/arena.hpp"
 #include "played/fetcher.hpp"
+
+#include <aqlsim/core/native_ring.hpp>
 
 namespace aqlsim {
 
@@ -16,8 +18,15 @@ struct Sighting {
   PacketPicture packet;
 };
 
-class PlayedQueue {
+class PlayedQueue : public NativeRing {
 public:
+  /// Nobody can tell that a packet was taken until its slot is released, so whatever changes in it or its kernargs
+  /// until then could have been pending at the fetch.
+  struct Taken : FetchedPacket {
+    /// As they were at the fetch.
+    std::vector<std::byte> kernargs;
+  };
+
   /// Keeps a reference to the arena.
   PlayedQueue(const Arena& arena, QueueId id, Processor processor, Fetcher fetcher);
 
@@ -34,23 +43,14 @@ public:
   void end_run();
 
   [[nodiscard]] const std::optional<Sighting>& sighting() const { return sighting_; }
-  [[nodiscard]] PacketCount taken() const { return PacketCount{next_.value - spec().first_id.value}; }
+  [[nodiscard]] PacketCount taken() const { return PacketCount{next().value - spec().first_id.value}; }
+
+  /// The steps of the life cycle that differ from NativeRing's.
+  [[nodiscard]] bool launch(const Taken& taken) const;
+  void release_slot(const Taken& taken);
 
 private:
-  /// A packet that has not completed. Nobody can tell that it was taken until its slot is given back, so whatever
-  /// changes in it or its kernargs until then could have been pending at the fetch.
-  struct Taken {
-    Packet packet;
-    PacketId id;
-    AddressRange kernargs;
-    /// Where `kernarg_copies_` has them as they were at launch.
-    std::size_t copy = 0;
-    bool given_back = false;
-  };
-
-  [[nodiscard]] const Queue& queue() const { return arena_->bindings().queues[id_.value]; }
   [[nodiscard]] const QueueSpec& spec() const { return arena_->layout().queues[id_.value]; }
-  [[nodiscard]] Packet slot_now(PacketId id) const;
   [[nodiscard]] bool may_fetch() const;
   [[nodiscard]] bool is_signal(Signal signal) const;
   [[nodiscard]] AddressRange kernargs_of(const Packet& packet) const;
@@ -59,7 +59,6 @@ private:
   bool receive(const Mailbox& answer);
   void judge(const Packet& packet, PacketId id);
   bool retire(bool relenting);
-  void give_back(const Taken& taken);
   bool hear_missed_rings(const Crew& crew);
   void see(FindingKind kind, std::string_view what, PacketId id, const Packet& packet, ByteMask stale = 0);
 
@@ -72,11 +71,9 @@ private:
   PacketId furthest_;
 
   Habits habits_;
-  PacketId next_;
   Bell bell_{};
-  std::vector<Taken> taken_;
-  std::size_t completed_ = 0;
-  std::vector<std::byte> kernarg_copies_;
+  QueueLifeCycle<Taken, SlotRelease::at_launch> packets_;
+  bool relenting_ = false;
   std::vector<PacketId> rings_;
   std::size_t rings_at_last_wake_ = 0;
   std::optional<Sighting> sighting_;

@@ -5,6 +5,7 @@
 #include "played/poison.hpp"
 
 #include <aqlsim/core/error.hpp>
+#include <aqlsim/core/native_ring.hpp>
 
 #include <fmt/core.h>
 
@@ -20,6 +21,9 @@ public:
         crew_(scenario, bindings_, arena_.map(), {.with_caller = true}) {
     seen_.rings.resize(layout.queues.size());
     arena_.reset();
+    for (std::size_t index = 0; index < layout.queues.size(); ++index) {
+      consumers_.push_back({{bindings_.queues[index], layout.queues[index].first_id}, this, &seen_.rings[index]});
+    }
   }
 
   Rehearsal play(const RunOptions& options) {
@@ -52,49 +56,50 @@ private:
     std::array<std::byte, 4096> bytes;
   };
 
-  static Packet packet_in(const Queue& queue, PacketId id) {
-    const Packet& packet = *pointer_to<Packet>(queue.slot(id));
-    return with_zeros(packet, poisoned_bytes(packet));
-  }
+  /// Takes one queue's packets as soon as they are published, with or without a doorbell.
+  struct Consumer : NativeRing {
+    RehearsalRoom* room;
+    RingUse* use;
+    QueueLifeCycle<FetchedPacket> packets;
+
+    [[nodiscard]] Packet packet_in(PacketId id) const {
+      const Packet packet = read_slot(id);
+      return with_zeros(packet, poisoned_bytes(packet));
+    }
+
+    bool step() {
+      if (packets.in_flight().empty()) {
+        if (const Packet packet = packet_in(next()); packet.header().published()) {
+          // An empty barrier takes an unsafe packet's place, so that none of its addresses is followed.
+          packets.fetch(take(room->inspect(packet, *use) ? packet : Packet{BarrierAnd{}}));
+        }
+      }
+      return packets.step(*this);
+    }
+
+    bool run(const FetchedPacket& fetched) {
+      room->note_tags(fetched.copy, fetched.id, *use);
+      ++use->packets.value;
+      return true;
+    }
+  };
 
   bool take_packets() {
     bool took = false;
-    for (std::size_t index = 0; index < bindings_.queues.size(); ++index) {
-      while (take_packet(bindings_.queues[index], seen_.rings[index])) {
+    for (Consumer& consumer : consumers_) {
+      while (consumer.step()) {
         took = true;
       }
     }
     return took;
   }
 
-  bool take_packet(const Queue& queue, RingUse& ring) {
-    auto& next = *pointer_to<PacketId>(queue.read_index);
-    const Packet packet = packet_in(queue, next);
-    if (!packet.header().published()) {
-      return false;
-    }
-    if (inspect(packet, ring)) {
-      if (!dependencies_of(packet).met([](Signal signal) { return NativePort::load(signal.value()); })) {
-        return false;
-      }
-      note_tags(packet, next, ring);
-      if (!packet.completion_signal().null()) {
-        NativePort::fetch_add(packet.completion_signal().value(), completion_step);
-      }
-    }
-    NativePort::store(queue.slot(next), reset_dword);
-    ++ring.packets.value;
-    ++next.value;
-    return true;
-  }
-
   /// Those behind a barrier or a gap, which another interleaving may reach.
   void inspect_packets_left() {
-    for (std::size_t index = 0; index < bindings_.queues.size(); ++index) {
-      const Queue& queue = bindings_.queues[index];
-      for (PacketId id; id.value < queue.slots.value; ++id.value) {
-        if (const Packet packet = packet_in(queue, id); packet.header().published()) {
-          inspect(packet, seen_.rings[index]);
+    for (const Consumer& consumer : consumers_) {
+      for (PacketId id; id.value < consumer.queue().slots.value; ++id.value) {
+        if (const Packet packet = consumer.packet_in(id); packet.header().published()) {
+          inspect(packet, *consumer.use);
         }
       }
     }
@@ -137,9 +142,7 @@ private:
     if (kind != PacketKind::kernel_dispatch && !is_barrier(kind)) {
       return fmt::format("it publishes a packet of kind {}", name(kind));
     }
-    const auto foreign = [this](Signal signal) { return !signal.null() && !is_in(RegionKind::signal, signal.handle); };
-    const Dependencies dependencies = dependencies_of(packet);
-    if (foreign(packet.completion_signal()) || std::ranges::any_of(dependencies.list(), foreign, &Dependency::signal)) {
+    if (!all_signals_of(packet, [this](Signal signal) { return is_in(RegionKind::signal, signal.handle); })) {
       return "a packet names a signal that is not the scenario's";
     }
     const auto dispatch = packet.as<KernelDispatch>();
@@ -158,6 +161,7 @@ private:
   const Bindings& bindings_ = arena_.bindings();
   Crew crew_;
   Rehearsal seen_;
+  std::vector<Consumer> consumers_;
 };
 
 } // namespace

@@ -4,7 +4,7 @@
 #include "timing/fifo.hpp"
 #include "timing/tally.hpp"
 
-#include <aqlsim/core/packet_rules.hpp>
+#include <aqlsim/core/life_cycle.hpp>
 
 namespace aqlsim::sim {
 
@@ -146,14 +146,16 @@ struct Passage {
 /// All that a packet's cost depends on.
 struct PacketTraits {
   explicit PacketTraits(const Packet& packet)
-      : header(packet.header()), kind(kind_of(packet)), signals(!packet.completion_signal().null()) {}
+      : header(packet.header()), kind(kind_of(packet)), holds_until(holds_queue_until(packet)),
+        signals(!packet.completion_signal().null()) {}
 
   Header header;
   PacketKind kind;
+  PacketPhase holds_until;
   bool signals;
 };
 
-/// A packet processor. It takes each packet through `fetch`, `launch` and `complete`, the first two in ring order.
+/// Gives a time to each step of core's life cycle. Whoever walks the queue calls `fetch` and `launch` in ring order.
 class QueueClock {
 public:
   QueueClock(const Costs& costs, Tally& tally, Processor processor, bool ring_in_device_memory)
@@ -171,14 +173,17 @@ public:
   Instant launch(const Passage& passage, PacketTraits packet) {
     const Header header = packet.header;
     const bool was_idle = running_ == 0 && later(now_, all_complete_).count() <= passage.rung.count();
-    if (held_ || header.barrier()) {
-      spend(all_complete_, held_ ? QueueTime::barrier_packet : QueueTime::barrier_bit);
+    if (held_for_ != PacketPhase::launched) {
+      spend(held_until_, QueueTime::barrier_packet);
+    }
+    if (header.barrier()) {
+      spend(all_complete_, QueueTime::barrier_bit);
     }
     spend(passage.rung, QueueTime::idle);
     spend(passage.fetched, QueueTime::doorbell_and_fetch);
     spend(now_ + cost(Cost::decode), QueueTime::decode);
-    held_ = is_barrier(packet.kind);
-    if (!held_) {
+    held_for_ = packet.holds_until;
+    if (!is_barrier(packet.kind)) {
       spend(now_ + acquire_cost(header.acquire(), *costs_), QueueTime::acquire);
       spend(now_ + cost(Cost::launch) + (was_idle ? cost(Cost::wake_up) : Nanoseconds{}), QueueTime::launch);
     }
@@ -188,6 +193,13 @@ public:
     tally_->add_launch(now_ - passage.begun, SlotCount{static_cast<std::uint32_t>(releases_.size())});
     tally_->reach(releases_.back());
     return now_;
+  }
+
+  /// A dependency of the last packet launched was met.
+  void satisfy(Instant when) {
+    if (held_for_ == PacketPhase::satisfied) {
+      held_until_ = when;
+    }
   }
 
   /// `done` is when its kernel ended or its dependencies were met. Returns when its completion shows.
@@ -200,6 +212,9 @@ public:
     done += release_cost(header.release(), *costs_);
     done += packet.signals ? cost(Cost::completion) : Nanoseconds{};
     --running_;
+    if (packet.holds_until == PacketPhase::completed) {
+      held_until_ = done;
+    }
     all_complete_ = later(all_complete_, done);
     tally_->add_completion(done - begun);
     tally_->reach(done);
@@ -239,8 +254,9 @@ private:
   Instant last_fetched_{};
   Instant all_complete_{};
   std::uint32_t running_ = 0;
-  /// The last packet was a barrier packet.
-  bool held_ = false;
+  /// The phase that the last packet launched must reach before the next may launch, and when it did.
+  PacketPhase held_for_ = PacketPhase::launched;
+  Instant held_until_{};
   PacketCount released_;
   Fifo<Instant> releases_;
 };

@@ -109,8 +109,7 @@ private:
     }
     ++batch_.packets.value;
     ++queue.unlaunched.value;
-    if (options.kernargs && runs_kernel(kind_of(submitted.packet)) &&
-        submitted.packet.as<KernelDispatch>().kernarg_address.value != 0) {
+    if (options.kernargs && kernarg_address_of(submitted.packet).value != 0) {
       ++batch_.kernarg_blocks.value;
     }
   }

@@ -341,6 +341,7 @@ private:
       lane.launches.reset();
       lane.releases.push(lane.clock.last_release());
       break;
+    case Action::satisfy: lane.clock.satisfy(now_); break;
     case Action::reset_header: slot_line(queue, machine_.read_index(queue)) = {}; break;
     case Action::advance_read_index:
       lane.releases.pop();

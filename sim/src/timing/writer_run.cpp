@@ -153,8 +153,9 @@ std::optional<Instant> WriterRun::completion_of(trace::Serial serial) const {
     Passage passage = lane.unlaunched.front();
     lane.unlaunched.pop();
     lane.clock.fetch(passage);
-    done = later(done, lane.clock.launch(passage, packet.traits)) + packet.kernel_time;
-    done = lane.clock.complete(passage.begun, done, packet.traits);
+    done = later(done, lane.clock.launch(passage, packet.traits));
+    lane.clock.satisfy(done);
+    done = lane.clock.complete(passage.begun, done + packet.kernel_time, packet.traits);
   } else {
     done = last_copy_ = later(last_copy_, done);
   }

@@ -13,10 +13,10 @@ public:
     for (LaneIndex index; index.value < schedule.lanes().size(); ++index.value) {
       const Lane& lane = schedule.lanes()[index.value];
       Mark kernel;
-      for (const HeldPacket& packet : lane.held) {
+      for (const HeldPacket& packet : lane.held()) {
         const Mark mark = mark_of(packet, index);
         kernel = runs_kernel(mark.kind) ? mark : kernel;
-        if (const Signal completion = packet.submitted.packet.completion_signal(); !completion.null()) {
+        if (const Signal completion = packet.packet().completion_signal(); !completion.null()) {
           held_setters_.try_emplace({lane.process, completion}, mark, kernel);
         }
       }
@@ -33,7 +33,7 @@ public:
     return wait.signal.null() ? Chain{{std::move(wait)}, ChainEnd::external} : follow(std::move(wait));
   }
   std::optional<Chain> from(LaneIndex lane) {
-    if (schedule_->lanes()[lane.value].held.empty() || visited_by_[lane.value] != 0) {
+    if (schedule_->lanes()[lane.value].held().empty() || visited_by_[lane.value] != 0) {
       return std::nullopt;
     }
     visited_by_[lane.value] = chains_ + 1;
@@ -105,21 +105,21 @@ private:
   /// An AND is stuck if any signal is, so it follows one that a held packet sets. An OR is stuck only if all are.
   [[nodiscard]] Wait first_wait_of(LaneIndex index) const {
     const Lane& lane = schedule_->lanes()[index.value];
-    const HeldPacket& packet = lane.held.front();
+    const HeldPacket& packet = lane.held().front();
     Wait wait{.origin = packet.origin, .packet = traced(mark_of(packet, index))};
     wait.origin.process = lane.process;
-    const Dependencies dependencies = dependencies_of(packet.submitted.packet);
-    for (std::size_t entry = 0; entry < dependencies.count; ++entry) {
-      const auto& [signal, condition] = dependencies.entries[entry];
+    const Dependencies dependencies = dependencies_of(packet.packet());
+    for (DependencyIndex entry; entry.value < dependencies.count; ++entry.value) {
+      const auto& [signal, condition] = dependencies[entry];
       const bool preferred = held_setters_.contains({lane.process, signal}) != dependencies.any;
-      if ((packet.met >> entry & 1U) == 0 && (preferred || wait.signal.null())) {
+      if (!packet.progress.latch.is_met(entry) && (preferred || wait.signal.null())) {
         wait.signal = signal;
         wait.condition = condition;
       }
     }
-    const auto kernel = std::ranges::find_if(
-        lane.held, [](const HeldPacket& held) { return runs_kernel(kind_of(held.submitted.packet)); });
-    if (kernel != lane.held.end() && kernel != lane.held.begin()) {
+    const auto kernel =
+        std::ranges::find_if(lane.held(), [](const HeldPacket& held) { return runs_kernel(kind_of(held.packet())); });
+    if (kernel != lane.held().end() && kernel != lane.held().begin()) {
       wait.holds_up = traced(mark_of(*kernel, index));
     }
     return wait;

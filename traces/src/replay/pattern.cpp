@@ -63,7 +63,7 @@ void SubmissionPattern::accept(const Record& record) {
       stream.recent.erase(stream.recent.begin());
     }
     const PacketKind kind = kind_of(submitted->packet);
-    const bool kernargs = submitted->packet.as<KernelDispatch>().kernarg_address.value != 0;
+    const bool kernargs = kernarg_address_of(submitted->packet).value != 0;
     const Stand stand = runs_kernel(kind) ? (kernargs ? Stand::dispatch_with_kernargs : Stand::dispatch)
                         : kind == PacketKind::barrier_value ? Stand::barrier_value
                                                             : Stand::barrier;

@@ -58,7 +58,7 @@ public:
     for (const Lane& lane : schedule_.lanes()) {
       if (lane.queue) {
         QueueSummary& queue = result_.queues[lane.queue->value];
-        queue.stalled.value = lane.held.size();
+        queue.stalled.value = lane.held().size();
         queue.last_kernel = name_of(lane.ahead.kernel.kernel);
       }
     }
@@ -195,7 +195,7 @@ private:
   }
 
   [[nodiscard]] bool is_stalled() const {
-    return std::ranges::any_of(schedule_.lanes(), [](const Lane& lane) { return !lane.held.empty(); });
+    return std::ranges::any_of(schedule_.lanes(), [](const Lane& lane) { return !lane.held().empty(); });
   }
 
   /// False, leaving the chains as they were, if nothing is stalled.

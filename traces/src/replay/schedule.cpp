@@ -15,9 +15,21 @@ Mark mark_of(const Origin& origin, const Submitted& submitted, Serial serial, La
   return {serial, submitted.id, origin.line, lane, submitted.kernel, kind_of(submitted.packet)};
 }
 
-bool is_unmet(const HeldPacket& packet, std::size_t dependency) { return (packet.met >> dependency & 1U) == 0; }
-
 } // namespace
+
+/// A trace shows no slots, and its kernels take no time here.
+struct Schedule::Steps {
+  Schedule* schedule;
+  LaneIndex lane;
+
+  static bool launch(const HeldPacket&) { return true; }
+  bool is_met(HeldPacket& packet, DependencyIndex index, const Dependency& dependency) const {
+    return schedule->is_met(schedule->lanes_[lane.value].process, packet, index, dependency);
+  }
+  static bool run(const HeldPacket&) { return true; }
+  static void release_slot(const HeldPacket&) {}
+  void complete(HeldPacket& packet) const { schedule->complete_held(lane, packet); }
+};
 
 Mark mark_of(const HeldPacket& packet, LaneIndex lane) {
   return mark_of(packet.origin, packet.submitted, packet.serial, lane);
@@ -41,15 +53,15 @@ void Schedule::see_read_index(QueueId queue, PacketId read_index, PacketId next)
   lane.read_index = read_index;
   // Some logs print no id for a barrier, so the one that it was given may be too low.
   const auto slot_is_free = [&](PacketCount after_first) {
-    return !lane.held.empty() && lane.held.front().submitted.id + after_first < read_index &&
-           next + after_first < read_index + PacketCount{lane.held.size()};
+    return !lane.held().empty() && lane.held().front().submitted.id + after_first < read_index &&
+           next + after_first < read_index + PacketCount{lane.held().size()};
   };
   // A barrier may give up its slot while it still waits. Only the launch of the next packet shows that it is done.
   while (slot_is_free(PacketCount{1})) {
-    catch_up(index, lane.held.front().serial);
+    catch_up(index, lane.held().front().serial);
   }
   if (slot_is_free(PacketCount{0})) {
-    lane.launched = lane.held.front().serial;
+    lane.launched = lane.held().front().serial;
   }
 }
 
@@ -77,7 +89,7 @@ void Schedule::submit(LaneIndex index, const Origin& origin, const Submitted& su
   const Serial serial{next_.value++};
   const Mark mark = mark_of(origin, submitted, serial, index);
   lane.last = serial;
-  const bool plain = mark.kind == PacketKind::kernel_dispatch;
+  const bool plain = holds_queue_until(submitted.packet) == PacketPhase::launched;
   if (runs_kernel(mark.kind)) {
     lane.ahead.kernel = mark;
   }
@@ -90,22 +102,23 @@ void Schedule::submit(LaneIndex index, const Origin& origin, const Submitted& su
     state.setter = mark;
     state.ahead_of_setter = lane.ahead;
   }
-  if (plain && lane.held.empty()) {
+  // Most packets have nothing to wait for, and need not be kept.
+  if (plain && lane.held().empty()) {
     complete(index, {origin, submitted, false, serial, {}});
   } else {
-    if (lane.held.empty()) {
+    if (lane.held().empty()) {
       woken_.push_back(index);
       if (!lane.queue) {
         free_copy_lanes_.erase(std::ranges::find(free_copy_lanes_.rbegin(), free_copy_lanes_.rend(), index).base() - 1);
       }
     }
-    lane.held.push_back({submitted, origin, serial, host_stores_});
+    lane.packets.fetch({submitted, origin, serial, host_stores_});
     ++held_;
   }
   if (!woken_.empty()) {
     run_woken();
   }
-  if (!lane.held.empty()) {
+  if (!lane.held().empty()) {
     bound_backlog(index);
   }
 }
@@ -113,10 +126,10 @@ void Schedule::submit(LaneIndex index, const Origin& origin, const Submitted& su
 void Schedule::bound_backlog(LaneIndex index) {
   const Lane& lane = lanes_[index.value];
   // A producer waits for a free slot, so a full ring's first packet had gone when this one came.
-  const bool lapped = lane.held.size() > lane.slots.value;
+  const bool lapped = lane.held().size() > lane.slots.value;
   if (lapped || held_ > limits::held_packets) {
     const std::uint64_t before = overruled_;
-    catch_up(index, lane.held.front().serial);
+    catch_up(index, lane.held().front().serial);
     overflowed_ = overflowed_ || (!lapped && overruled_ != before);
   }
 }
@@ -176,7 +189,8 @@ const SignalState* Schedule::find(ProcessId process, Signal signal) const {
 }
 
 bool Schedule::is_held(const Mark& mark) const {
-  return mark && !lanes_[mark.lane.value].held.empty() && lanes_[mark.lane.value].held.front().serial <= mark.serial;
+  return mark && !lanes_[mark.lane.value].held().empty() &&
+         lanes_[mark.lane.value].held().front().serial <= mark.serial;
 }
 
 SignalState& Schedule::state_of(ProcessId process, Signal signal) {
@@ -215,40 +229,38 @@ void Schedule::forget_settled_signals() {
   signals_before_sweep_ = signals_.size() + std::clamp(signals_.size(), least_interval, most_recent);
 }
 
-bool Schedule::may_pass(ProcessId process, HeldPacket& packet) {
-  const Dependencies dependencies = dependencies_of(packet.submitted.packet);
-  for (std::size_t index = 0; index < dependencies.count; ++index) {
-    if (!is_unmet(packet, index)) {
-      continue;
-    }
-    const auto& [signal, condition] = dependencies.entries[index];
-    SignalState& state = state_of(process, signal);
-    if (!state.value && recorded_) {
-      take_as_external(state);
-    }
-    // If we are late, the real packet may have passed before the host used the signal again.
-    const bool missed = (!recorded_ || behind_until_ > packet.serial) && state.zero_until > packet.serial;
-    if (state.value && condition.holds(static_cast<std::uint64_t>(*state.value))) {
-      packet.waited_for[index] = state.completed;
-      packet.met |= 1U << index;
-    } else if ((!state.value && state.external) || (missed && condition.holds(0))) {
-      packet.met |= 1U << index;
-    }
+bool Schedule::is_met(ProcessId process, HeldPacket& packet, DependencyIndex index, const Dependency& dependency) {
+  const auto& [signal, condition] = dependency;
+  SignalState& state = state_of(process, signal);
+  if (!state.value && recorded_) {
+    take_as_external(state);
   }
-  return dependencies.any ? packet.met != 0 : packet.met == (1U << dependencies.count) - 1;
+  if (state.value && condition.holds(static_cast<std::uint64_t>(*state.value))) {
+    packet.waited_for[index.value] = state.completed;
+    return true;
+  }
+  // If we are late, the real packet may have passed before the host used the signal again.
+  const bool missed = (!recorded_ || behind_until_ > packet.serial) && state.zero_until > packet.serial;
+  return (!state.value && state.external) || (missed && condition.holds(0));
+}
+
+bool Schedule::may_pass(ProcessId process, HeldPacket& packet) {
+  const Dependencies dependencies = dependencies_of(packet.packet());
+  return packet.progress.latch.update(
+      dependencies, [&](DependencyIndex index) { return is_met(process, packet, index, dependencies[index]); });
 }
 
 void Schedule::block(LaneIndex index) {
   const Lane& lane = lanes_[index.value];
-  const HeldPacket& packet = lane.held.front();
-  const Dependencies dependencies = dependencies_of(packet.submitted.packet);
-  for (std::size_t dependency = 0; dependency < dependencies.count; ++dependency) {
-    auto& waiters = state_of(lane.process, dependencies.entries[dependency].signal).waiters;
+  const HeldPacket& packet = lane.held().front();
+  const Dependencies dependencies = dependencies_of(packet.packet());
+  for (DependencyIndex dependency; dependency.value < dependencies.count; ++dependency.value) {
+    auto& waiters = state_of(lane.process, dependencies[dependency].signal).waiters;
     if (waiters.size() == waiters.capacity()) {
       std::erase_if(waiters,
                     [this](const auto& waiter) { return !is_held({.serial = waiter.second, .lane = waiter.first}); });
     }
-    if (is_unmet(packet, dependency) && (waiters.empty() || waiters.back().second != packet.serial)) {
+    if (!packet.progress.latch.is_met(dependency) && (waiters.empty() || waiters.back().second != packet.serial)) {
       waiters.emplace_back(index, packet.serial);
     }
   }
@@ -268,12 +280,10 @@ void Schedule::complete(LaneIndex index, const Completion& completion) {
   }
 }
 
-void Schedule::complete_first(LaneIndex index) {
-  Lane& lane = lanes_[index.value];
-  HeldPacket packet = lane.held.front();
-  lane.held.pop_front();
+void Schedule::complete_held(LaneIndex index, HeldPacket& packet) {
+  const Lane& lane = lanes_[index.value];
   --held_;
-  if (lane.held.empty() && !lane.queue) {
+  if (lane.held().empty() && !lane.queue) {
     free_copy_lanes_.push_back(index);
   }
   const std::span waited_for{packet.waited_for.begin(), std::ranges::remove(packet.waited_for, Serial{}).begin()};
@@ -294,10 +304,10 @@ void Schedule::set_value(SignalState& state, std::int64_t value) {
 void Schedule::wake_waiters(SignalState& state) {
   std::erase_if(state.waiters, [this](const auto& waiter) {
     Lane& lane = lanes_[waiter.first.value];
-    if (lane.held.empty() || lane.held.front().serial != waiter.second) {
+    if (lane.held().empty() || lane.held().front().serial != waiter.second) {
       return true;
     }
-    const bool passes = may_pass(lane.process, lane.held.front());
+    const bool passes = may_pass(lane.process, *lane.packets.begin());
     if (passes) {
       woken_.push_back(waiter.first);
     }
@@ -310,10 +320,9 @@ void Schedule::run_woken() {
     const LaneIndex index = woken_.back();
     woken_.pop_back();
     Lane& lane = lanes_[index.value];
-    while (!lane.held.empty() && may_pass(lane.process, lane.held.front())) {
-      complete_first(index);
-    }
-    if (!lane.held.empty()) {
+    Steps steps{this, index};
+    lane.packets.drain(steps);
+    if (!lane.held().empty()) {
       block(index);
     }
   }
@@ -336,25 +345,31 @@ void Schedule::catch_up(LaneIndex lane, Serial last) {
       goals.pop_back();
       continue;
     }
-    const ProcessId process = lanes_[goal.lane.value].process;
-    HeldPacket& packet = lanes_[goal.lane.value].held.front();
-    const Dependencies dependencies = dependencies_of(packet.submitted.packet);
+    Lane& behind = lanes_[goal.lane.value];
+    HeldPacket& packet = *behind.packets.begin();
+    DependencyLatch& latch = packet.progress.latch;
+    const Dependencies dependencies = dependencies_of(packet.packet());
     std::optional<Mark> earlier;
-    for (std::size_t index = 0; index < dependencies.count && !earlier && !may_pass(process, packet); ++index) {
-      SignalState& state = state_of(process, dependencies.entries[index].signal);
-      if (is_unmet(packet, index) && !dependencies.any && is_held(state.setter) &&
-          state.setter.serial < packet.serial) {
+    for (DependencyIndex index; index.value < dependencies.count && !earlier && !may_pass(behind.process, packet);
+         ++index.value) {
+      SignalState& state = state_of(behind.process, dependencies[index].signal);
+      if (latch.is_met(index)) {
+        continue;
+      }
+      if (!dependencies.any && is_held(state.setter) && state.setter.serial < packet.serial) {
         earlier = state.setter;
-      } else if (is_unmet(packet, index)) {
+      } else {
         take_as_external(state);
-        packet.met |= 1U << index;
+        latch.set(index);
         wake_waiters(state);
       }
     }
     if (earlier) { // serials only fall, so this ends
       goals.push_back(std::exchange(goal, *earlier));
     } else {
-      complete_first(goal.lane);
+      latch.waive();
+      Steps steps{this, goal.lane};
+      behind.packets.step(steps);
       woken_.push_back(goal.lane);
     }
   }
@@ -365,13 +380,13 @@ template <class Test> bool Schedule::release_where(Test is_external) {
   bool released = false;
   for (LaneIndex index; index.value < lanes_.size(); ++index.value) {
     // A release may move any lane on to a new wait, so every held packet is looked at.
-    for (HeldPacket& packet : lanes_[index.value].held) {
-      const Dependencies dependencies = dependencies_of(packet.submitted.packet);
-      for (std::size_t dependency = 0; dependency < dependencies.count; ++dependency) {
-        SignalState& state = state_of(lanes_[index.value].process, dependencies.entries[dependency].signal);
-        if (is_unmet(packet, dependency) && is_external(lanes_[index.value], packet, state)) {
+    for (HeldPacket& packet : lanes_[index.value].packets) {
+      const Dependencies dependencies = dependencies_of(packet.packet());
+      for (DependencyIndex dependency; dependency.value < dependencies.count; ++dependency.value) {
+        SignalState& state = state_of(lanes_[index.value].process, dependencies[dependency].signal);
+        if (!packet.progress.latch.is_met(dependency) && is_external(lanes_[index.value], packet, state)) {
           take_as_external(state);
-          packet.met |= 1U << dependency;
+          packet.progress.latch.set(dependency);
           released = true;
         }
       }

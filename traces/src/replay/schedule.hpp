@@ -2,9 +2,8 @@
 // outside the trace moved a signal. Where the trace shows that the real run got further, it catches up.
 #pragma once
 
+#include <aqlsim/core/life_cycle.hpp>
 #include <aqlsim/traces/replay.hpp>
-
-#include <list>
 
 namespace aqlsim::trace {
 
@@ -37,8 +36,9 @@ struct HeldPacket {
   /// How many times the host had set a signal by then.
   std::uint64_t host_stores = 0;
   std::array<Serial, 5> waited_for{};
-  /// A bit for each dependency that has been met; it stays met.
-  unsigned met = 0;
+  PacketProgress progress;
+
+  [[nodiscard]] const Packet& packet() const { return submitted.packet; }
 };
 
 struct Lane {
@@ -46,8 +46,7 @@ struct Lane {
   /// Empty for a copy.
   std::optional<QueueId> queue;
   SlotCount slots;
-  /// The first is blocked.
-  std::list<HeldPacket> held;
+  QueueLifeCycle<HeldPacket> packets;
   Ahead ahead;
   Serial last;
   /// The real run is known to have got this far.
@@ -55,6 +54,9 @@ struct Lane {
   PacketId read_index;
   /// The last held packet whose slot was seen to be free. It had launched, and may or may not have completed.
   Serial launched;
+
+  /// The first is blocked.
+  [[nodiscard]] const std::list<HeldPacket>& held() const { return packets.in_flight(); }
 };
 
 struct SignalState {
@@ -139,15 +141,18 @@ public:
   [[nodiscard]] bool missed_signal() const { return missed_signal_; }
 
 private:
+  struct Steps;
+
   void submit(LaneIndex index, const Origin& origin, const Submitted& submitted);
   void bound_backlog(LaneIndex index);
   SignalState& state_of(ProcessId process, Signal signal);
   void forget_settled_signals();
+  bool is_met(ProcessId process, HeldPacket& packet, DependencyIndex index, const Dependency& dependency);
   /// Notes which dependencies are met now, and returns whether that is enough.
   bool may_pass(ProcessId process, HeldPacket& packet);
   void block(LaneIndex index);
   void complete(LaneIndex index, const Completion& completion);
-  void complete_first(LaneIndex index);
+  void complete_held(LaneIndex index, HeldPacket& packet);
   void set_value(SignalState& state, std::int64_t value);
   void wake_waiters(SignalState& state);
   void run_woken();

@@ -27,15 +27,15 @@ constexpr auto names_of(PacketKind) {
                    "extended_dispatch", "unpublished", "unknown");
 }
 
-constexpr PacketKind kind_of(const Packet& packet) {
-  switch (packet.header().type()) {
+constexpr PacketKind kind_of_first_dword(std::uint32_t dword) {
+  switch (Header{static_cast<std::uint16_t>(dword)}.type()) {
   case PacketType::invalid: return PacketKind::unpublished;
   case PacketType::kernel_dispatch: return PacketKind::kernel_dispatch;
   case PacketType::barrier_and: return PacketKind::barrier_and;
   case PacketType::barrier_or: return PacketKind::barrier_or;
   case PacketType::agent_dispatch: return PacketKind::agent_dispatch;
   case PacketType::vendor:
-    switch (static_cast<VendorFormat>(packet.first_dword() >> 16U)) {
+    switch (static_cast<VendorFormat>(dword >> 16U)) {
     case VendorFormat::pm4_indirect_buffer: return PacketKind::pm4;
     case VendorFormat::barrier_value: return PacketKind::barrier_value;
     case VendorFormat::extended_dispatch: return PacketKind::extended_dispatch;
@@ -45,6 +45,8 @@ constexpr PacketKind kind_of(const Packet& packet) {
   return PacketKind::unknown;
 }
 
+constexpr PacketKind kind_of(const Packet& packet) { return kind_of_first_dword(packet.first_dword()); }
+
 /// A barrier packet holds back every later packet of its queue until it completes.
 constexpr bool is_barrier(PacketKind kind) {
   return kind == PacketKind::barrier_and || kind == PacketKind::barrier_or || kind == PacketKind::barrier_value;
@@ -52,6 +54,14 @@ constexpr bool is_barrier(PacketKind kind) {
 
 constexpr bool runs_kernel(PacketKind kind) {
   return kind == PacketKind::kernel_dispatch || kind == PacketKind::extended_dispatch;
+}
+
+/// Both formats of dispatch have their kernarg address in this word.
+inline constexpr std::size_t kernarg_word = offsetof(KernelDispatch, kernarg_address) / 8;
+
+/// Zero if the packet has no kernargs.
+constexpr Address kernarg_address_of(const Packet& packet) {
+  return runs_kernel(kind_of(packet)) ? Address{packet.words[kernarg_word]} : Address{};
 }
 
 enum class PacketDefect : std::uint8_t {
@@ -78,7 +88,9 @@ struct Dependency {
   Condition condition;
 };
 
-/// The signals a packet waits for, null handles left out.
+using DependencyIndex = Strong<struct DependencyIndexTag, std::uint8_t>;
+
+/// The signals a packet waits for, null handles left out. A DependencyLatch says when they let it pass.
 struct Dependencies {
   std::array<Dependency, 5> entries{};
   std::uint8_t count = 0;
@@ -86,16 +98,7 @@ struct Dependencies {
   bool any = false;
 
   [[nodiscard]] std::span<const Dependency> list() const { return {entries.data(), count}; }
-
-  /// `value_of(Signal)` gives a signal's value now.
-  template <class ValueOf> [[nodiscard]] bool met(ValueOf value_of) const {
-    for (const Dependency& entry : list()) {
-      if (entry.condition.holds(static_cast<std::uint64_t>(value_of(entry.signal))) == any) {
-        return any;
-      }
-    }
-    return !any;
-  }
+  [[nodiscard]] const Dependency& operator[](DependencyIndex index) const { return entries[index.value]; }
 };
 
 Dependencies dependencies_of(const Packet& packet);
