@@ -34,7 +34,7 @@ Availability backend_availability(BackendKind kind, bool emulate) {
 
 std::vector<RocrGpu> gpus_if_any() {
   try {
-    return survey_rocr().gpus;
+    return query_rocr().gpus;
   } catch (const Unavailable&) {
     return {}; // the rocr backend says why
   }

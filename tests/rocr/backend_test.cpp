@@ -18,7 +18,7 @@ Backend& emulated_rocr() {
 enum class Forgotten : std::uint8_t { nothing, grid, kernarg_address, kernargs };
 
 /// Submits `packets` probes with kernargs. The second one of a run that starts at an odd id lacks something, which no
-/// rehearsal sees, and which looks to the GPU like a store that has not landed.
+/// dry run sees, and which looks to the GPU like a store that has not landed.
 Scenario forgetful_producer(Forgotten forgotten, std::uint64_t packets) {
   Scenario scenario;
   const QueueId queue_id = scenario.add_queue();
@@ -173,7 +173,7 @@ TEST_CASE("kernargs in device memory reach the kernel after an HDP flush and a r
 
 TEST_CASE("a write-combining ring is in device memory, or refused where ROCr has none") {
   const Scenario scenario = make_scenario({.ring = MemoryType::write_combining});
-  if (survey_rocr(EmulatorOptions{}).gpus.front().device_rings) {
+  if (query_rocr(EmulatorOptions{}).gpus.front().device_rings) {
     CHECK(emulated_rocr().run(scenario, {.runs = RunCount{100}}).packets == PacketCount{100});
   } else {
     CHECK(contains(refusal_of(scenario), "ring in device memory"));

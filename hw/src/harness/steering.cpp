@@ -7,9 +7,9 @@
 namespace aqlsim {
 namespace {
 
-/// A good tactic hits in most runs, so a new one needs only a few. Half of all runs go to the best so far.
-constexpr std::uint64_t runs_of_new_tactic = 4;
-constexpr std::uint64_t runs_of_best_tactic = 16;
+/// A good perturbation hits in most runs, so a new one needs only a few. Half of all runs go to the best so far.
+constexpr std::uint64_t runs_when_new = 4;
+constexpr std::uint64_t runs_when_best = 16;
 constexpr std::uint64_t most_stalls = 3;
 constexpr Tick early_ticks{64};
 
@@ -34,12 +34,12 @@ Steering::Steering(const Scenario& scenario, const RunOptions& options, Cycles r
     };
     return placed.thread.value >= threads_.value || std::ranges::none_of(regions, holds_line);
   });
-  tactic_.stalls.resize(threads_.value);
-  tactic_.lines = lines_;
-  tactic_.habits.waits_for_doorbell = sought_ == FindingKind::lost_wakeup;
+  perturbation_.stalls.resize(threads_.value);
+  perturbation_.lines = lines_;
+  perturbation_.policy.waits_for_doorbell = sought_ == FindingKind::lost_wakeup;
 }
 
-bool Steering::advance(const Crew& crew) {
+bool Steering::advance(const NativeThreads& threads) {
   if (blind_ || round_.runs++ < round_length_) {
     return false;
   }
@@ -47,15 +47,16 @@ bool Steering::advance(const Crew& crew) {
   if (trying_best_) {
     best_score_ = {best_score_.hits + last.hits, best_score_.runs + last.runs};
   } else if (last.hits != 0 && last.hits * best_score_.runs >= best_score_.hits * last.runs) {
-    best_ = tactic_;
+    best_ = perturbation_;
     best_score_ = last;
   }
-  trying_best_ = best_score_.hits != 0 && one_in(1 + runs_of_best_tactic / runs_of_new_tactic);
-  round_length_ = trying_best_ ? runs_of_best_tactic : runs_of_new_tactic;
+  trying_best_ = best_score_.hits != 0 && one_in(1 + runs_when_best / runs_when_new);
+  round_length_ = trying_best_ ? runs_when_best : runs_when_new;
   if (trying_best_) {
-    tactic_ = best_;
+    perturbation_ = best_;
   } else {
-    tactic_ = best_score_.hits == 0 || one_in(3) ? invent(crew) : vary(best_, invent(crew));
+    perturbation_ =
+        best_score_.hits == 0 || one_in(3) ? random_perturbation(threads) : vary(best_, random_perturbation(threads));
   }
   return true;
 }
@@ -68,7 +69,7 @@ Cycles Steering::some_time() {
   return Cycles{half + below(half)};
 }
 
-Habits Steering::invent_habits() {
+ProcessorPolicy Steering::random_policy() {
   const bool by_doorbell = sought_ == FindingKind::lost_wakeup || sought_ == FindingKind::doorbell_past_write_index;
   return {.waits_for_doorbell = sought_ ? one_in(4) != by_doorbell : one_in(2),
           .starts_late = one_in(16),
@@ -78,9 +79,9 @@ Habits Steering::invent_habits() {
           .gap = some_time()};
 }
 
-std::vector<Stall> Steering::invent_stalls(ThreadId thread, Tick length) {
+std::vector<Stall> Steering::random_stalls(ThreadId thread, Tick length) {
   const std::vector<Tick>& windows = windows_[thread.value];
-  // Spinning makes a thread look longer than it is.
+  // A thread that spun in the first run counted more ticks than it has code.
   length = one_in(2) ? std::min(length, early_ticks) : length;
   std::vector<Stall> stalls;
   if (!one_in(3)) {
@@ -95,28 +96,28 @@ std::vector<Stall> Steering::invent_stalls(ThreadId thread, Tick length) {
   return stalls;
 }
 
-Tactic Steering::invent(const Crew& crew) {
-  Tactic tactic{.habits = invent_habits(),
-                .lines = lines_,
-                .site = static_cast<std::uint32_t>(random_()),
-                .straddles = may_straddle_ && one_in(2)};
+Perturbation Steering::random_perturbation(const NativeThreads& threads) {
+  Perturbation perturbation{.policy = random_policy(),
+                            .lines = lines_,
+                            .site = static_cast<std::uint32_t>(random_()),
+                            .straddles = may_straddle_ && one_in(2)};
   for (ThreadId thread; thread.value < threads_.value; ++thread.value) {
-    tactic.stalls.push_back(invent_stalls(thread, crew.ticks(thread)));
+    perturbation.stalls.push_back(random_stalls(thread, threads.ticks(thread)));
   }
-  for (LinePlacement& placed : tactic.lines) {
+  for (LinePlacement& placed : perturbation.lines) {
     placed.home = static_cast<LineHome>(below(4));
     placed.thread = sought_ ? placed.thread : ThreadId{static_cast<std::uint32_t>(below(threads_.value))};
   }
-  return tactic;
+  return perturbation;
 }
 
-Tactic Steering::vary(Tactic base, const Tactic& other) {
+Perturbation Steering::vary(Perturbation base, const Perturbation& other) {
   const auto sometimes = [this](auto& part, const auto& replacement) {
     if (one_in(5)) {
       part = replacement;
     }
   };
-  sometimes(base.habits, other.habits);
+  sometimes(base.policy, other.policy);
   sometimes(base.site, other.site);
   sometimes(base.straddles, other.straddles);
   for (std::size_t thread = 0; thread < base.stalls.size(); ++thread) {
@@ -128,22 +129,22 @@ Tactic Steering::vary(Tactic base, const Tactic& other) {
   return base;
 }
 
-void Steering::pace(Crew& crew, const Bindings& bindings) const {
+void Steering::pace(NativeThreads& threads, const Bindings& bindings) const {
   for (ThreadId thread; thread.value < threads_.value; ++thread.value) {
-    crew.pacing(thread) = {.stalls = tactic_.stalls[thread.value]};
+    threads.pacing(thread) = {.stalls = perturbation_.stalls[thread.value]};
   }
-  for (const LinePlacement& placed : tactic_.lines) {
+  for (const LinePlacement& placed : perturbation_.lines) {
     const Address line = address_in(bindings, placed.line);
     if (placed.home == LineHome::shared) {
-      crew.pacing(placed.thread).shared_lines.push_back(line);
+      threads.pacing(placed.thread).shared_lines.push_back(line);
     } else if (placed.home == LineHome::thread) {
-      crew.pacing(placed.thread).owned_lines.push_back(line);
+      threads.pacing(placed.thread).owned_lines.push_back(line);
     }
   }
 }
 
 void Steering::place_lines(const Bindings& bindings) const {
-  for (const LinePlacement& placed : tactic_.lines) {
+  for (const LinePlacement& placed : perturbation_.lines) {
     if (placed.home == LineHome::nobody) {
       _mm_clflush(pointer_to<char>(address_in(bindings, placed.line)));
     }

@@ -1,7 +1,7 @@
 // Chooses the timing of each run. A witness says where to look, and what has worked so far is tried again.
 #pragma once
 
-#include "harness/crew.hpp"
+#include "harness/native_threads.hpp"
 
 #include <aqlsim/core/backend.hpp>
 
@@ -9,17 +9,18 @@
 
 namespace aqlsim {
 
-/// How a packet processor that we play behaves in one run. The model allows all of it.
-struct Habits {
-  /// Or it polls the ring.
+/// How the software packet processor behaves in one run. The model allows all of it.
+struct ProcessorPolicy {
+  /// If false, it polls the ring.
   bool waits_for_doorbell = false;
-  /// Both last until the threads can go no further, which fills the queue.
+  /// Delay the first fetch, or the release of slots, until the threads can go no further. Either fills the queue.
   bool starts_late = false;
   bool holds_slots = false;
   /// Prefetches the slot this far ahead before anything else.
   PacketCount look_ahead;
-  /// Between the threads' start and its own, and between the halves of a split fetch.
+  /// From the threads' start to its own.
   Cycles delay;
+  /// Between the halves of a split fetch.
   Cycles gap;
 };
 
@@ -32,8 +33,9 @@ struct LinePlacement {
   ThreadId thread;
 };
 
-struct Tactic {
-  Habits habits;
+/// The delays and placements of one run.
+struct Perturbation {
+  ProcessorPolicy policy;
   /// For each thread.
   std::vector<std::vector<Stall>> stalls;
   std::vector<LinePlacement> lines;
@@ -48,10 +50,10 @@ public:
   /// `reach` is the longest that the device takes to notice a store. Keeps a reference to the layout.
   Steering(const Scenario& scenario, const RunOptions& options, Cycles reach);
 
-  /// Between runs. Returns whether the tactic changed, in which case call `pace`.
-  bool advance(const Crew& crew);
-  [[nodiscard]] const Tactic& tactic() const { return tactic_; }
-  void pace(Crew& crew, const Bindings& bindings) const;
+  /// Between runs. Returns whether the perturbation changed, in which case call `pace`.
+  bool advance(const NativeThreads& threads);
+  [[nodiscard]] const Perturbation& perturbation() const { return perturbation_; }
+  void pace(NativeThreads& threads, const Bindings& bindings) const;
   /// Before each run, once memory is reset.
   void place_lines(const Bindings& bindings) const;
   /// After each run that ended in a finding.
@@ -63,10 +65,10 @@ private:
     std::uint64_t runs = 0;
   };
 
-  Tactic invent(const Crew& crew);
-  Habits invent_habits();
-  std::vector<Stall> invent_stalls(ThreadId thread, Tick length);
-  Tactic vary(Tactic base, const Tactic& other);
+  Perturbation random_perturbation(const NativeThreads& threads);
+  ProcessorPolicy random_policy();
+  std::vector<Stall> random_stalls(ThreadId thread, Tick length);
+  Perturbation vary(Perturbation base, const Perturbation& other);
   std::uint64_t below(std::uint64_t bound) { return random_() % bound; }
   bool one_in(std::uint64_t chances) { return below(chances) == 0; }
   Cycles some_time();
@@ -83,11 +85,11 @@ private:
   std::vector<LinePlacement> lines_;
   bool may_straddle_ = false;
 
-  Tactic tactic_;
+  Perturbation perturbation_;
   Score round_;
   /// The first round is one plain run, which measures the threads' lengths.
   std::uint64_t round_length_ = 1;
-  Tactic best_;
+  Perturbation best_;
   Score best_score_;
   bool trying_best_ = false;
 };

@@ -1,5 +1,5 @@
 #include "hip/gpu_bus.hpp"
-#include "played/fetch_unit.hpp"
+#include "soft_processor/fetch_unit.hpp"
 
 /// One work-item in each workgroup, and one workgroup for each mailbox.
 extern "C" __attribute__((global)) void aqlsim_fetch(std::uint64_t mailboxes) {

@@ -1,8 +1,8 @@
 #include "hip/gpu_runtime.hpp"
-#include "played/arena.hpp"
-#include "played/campaign.hpp"
-#include "played/cpu_bus.hpp"
 #include "process/inquiry.hpp"
+#include "soft_processor/arena.hpp"
+#include "soft_processor/campaign.hpp"
+#include "soft_processor/cpu_bus.hpp"
 
 #include <aqlsim/core/error.hpp>
 #include <aqlsim/hw/emulator.hpp>
@@ -49,20 +49,20 @@ public:
       return result;
     };
     *mailboxes_ = runtime_.pinned_memory(Bytes{queues * sizeof(Mailbox)});
-    const Venue venue{.memory = runtime_.pinned_memory(Arena::size_for(scenario.layout)),
-                      .mailboxes = {pointer_to<Mailbox>(*mailboxes_), queues},
-                      .on_device = true,
-                      .reach = reach_of_a_gpu,
-                      .on_progress = [&](const RunResult& so_far) { device.report(labelled(so_far)); }};
+    const CampaignSetup setup{.memory = runtime_.pinned_memory(Arena::size_for(scenario.layout)),
+                              .mailboxes = {pointer_to<Mailbox>(*mailboxes_), queues},
+                              .on_device = true,
+                              .reach = reach_of_a_gpu,
+                              .on_progress = [&](const RunResult& so_far) { device.report(labelled(so_far)); }};
     runtime_.launch_fetch_kernel(*mailboxes_, queues);
     device.report(labelled({}));
     try {
-      const RunResult result = run_campaign(scenario, device.options(), venue);
-      dismiss(venue);
+      const RunResult result = run_campaign(scenario, device.options(), setup);
+      dismiss(setup);
       runtime_.wait_for_kernel();
       return labelled(result);
     } catch (...) {
-      dismiss(venue);
+      dismiss(setup);
       throw;
     }
   }
@@ -78,8 +78,8 @@ private:
     });
   }
 
-  static void dismiss(const Venue& venue) {
-    for (Mailbox& mailbox : venue.mailboxes) {
+  static void dismiss(const CampaignSetup& setup) {
+    for (Mailbox& mailbox : setup.mailboxes) {
       NativePort::store_release(address_of(&mailbox.command), Mailbox::leave);
     }
   }

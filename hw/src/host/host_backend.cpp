@@ -1,6 +1,6 @@
 #include "harness/cores.hpp"
-#include "played/arena.hpp"
-#include "played/campaign.hpp"
+#include "soft_processor/arena.hpp"
+#include "soft_processor/campaign.hpp"
 
 #include <aqlsim/core/error.hpp>
 #include <aqlsim/hw/host_backend.hpp>

@@ -112,7 +112,7 @@ bool GpuQueue::flush_reported_itself() const {
 
 std::optional<Finding> GpuQueue::judge(const MemoryMap& memory) const {
   const PacketId end = flush_id();
-  // A run more than twice as long as the rehearsal has mixed its reports up.
+  // A run more than twice as long as the dry run has mixed its reports up.
   for (PacketId packet = first; packet < end && end.value - first.value < reports.size(); ++packet.value) {
     if (auto finding = LaunchJudge{*this, memory, packet}.finding()) {
       return finding;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "harness/memory_map.hpp"
+#include "rocr/dry_run.hpp"
 #include "rocr/probe_kernel.hpp"
-#include "rocr/rehearsal.hpp"
 
 namespace aqlsim::rocr {
 

@@ -1,4 +1,4 @@
-#include "harness/crew.hpp"
+#include "harness/native_threads.hpp"
 #include "rocr/session.hpp"
 
 #include <aqlsim/core/error.hpp>
@@ -10,13 +10,13 @@
 namespace aqlsim::rocr {
 namespace {
 
-GpuId choose_gpu(const RocrSurvey& survey, std::optional<GpuId> wanted) {
-  const auto first_usable = std::ranges::find(survey.gpus, true, &RocrGpu::probe) - survey.gpus.begin();
-  const GpuId chosen = wanted.value_or(GpuId{static_cast<std::uint32_t>(first_usable % std::ssize(survey.gpus))});
-  if (chosen.value >= survey.gpus.size()) {
-    throw Unavailable(fmt::format("there is no GPU {}: ROCr lists {}", chosen.value, survey.gpus.size()));
+GpuId choose_gpu(const RocrInfo& info, std::optional<GpuId> wanted) {
+  const auto first_usable = std::ranges::find(info.gpus, true, &RocrGpu::probe) - info.gpus.begin();
+  const GpuId chosen = wanted.value_or(GpuId{static_cast<std::uint32_t>(first_usable % std::ssize(info.gpus))});
+  if (chosen.value >= info.gpus.size()) {
+    throw Unavailable(fmt::format("there is no GPU {}: ROCr lists {}", chosen.value, info.gpus.size()));
   }
-  if (const RocrGpu& gpu = survey.gpus[chosen.value]; !gpu.probe) {
+  if (const RocrGpu& gpu = info.gpus[chosen.value]; !gpu.probe) {
     throw Unavailable(
         fmt::format("the probe kernel was not built for {0}; configure with -DAQLSIM_GPU_ARCHITECTURES={0} "
                     "and a clang that knows it",
@@ -25,10 +25,10 @@ GpuId choose_gpu(const RocrSurvey& survey, std::optional<GpuId> wanted) {
   return chosen;
 }
 
-/// For rehearsals. No constant that a thread stores is going to be taken for its tag.
+/// The first id of a dry run. The probe's tags derive from it, so they will not equal a constant that a thread stores.
 constexpr PacketId an_unlikely_id{0x51D5'0000};
 
-bool go_alike(const Rehearsal& one, const Rehearsal& other) {
+bool go_alike(const DryRun& one, const DryRun& other) {
   return one.threads_finished == other.threads_finished &&
          std::ranges::equal(one.rings, other.rings, {}, &RingUse::packets, &RingUse::packets);
 }
@@ -65,7 +65,7 @@ std::optional<std::string> missing_for(const Scenario& scenario, const RocrGpu& 
   if (uses_device_memory(layout) && !gpu.hdp_flush && layout.gpus.front().link == HostLink::pcie) {
     return "it needs device memory behind PCIe, and the GPU has no HDP flush register";
   }
-  return crew_refusal(scenario);
+  return native_threads_refusal(scenario);
 }
 
 /// How the scenario could hand the GPU a malformed packet.
@@ -80,23 +80,23 @@ std::optional<std::string> hazard_in(const Plan& plan, const RunOptions& options
     }
   }
   const auto mixed = [](const RingUse& ring) { return ring.kinds.size() > 1; };
-  if (!plan.rehearsal.hazard && !options.known_clean && std::ranges::any_of(plan.rehearsal.rings, mixed)) {
+  if (!plan.dry_run.hazard && !options.known_clean && std::ranges::any_of(plan.dry_run.rings, mixed)) {
     return "a ring holds packets of different kinds, which a tear would mix";
   }
-  return plan.rehearsal.hazard;
+  return plan.dry_run.hazard;
 }
 
 class RocrBackend final : public Backend {
 public:
   explicit RocrBackend(const RocrOptions& options)
-      : options_(options), survey_(survey_rocr(options.emulator)), gpu_(choose_gpu(survey_, options.gpu)) {}
+      : options_(options), info_(query_rocr(options.emulator)), gpu_(choose_gpu(info_, options.gpu)) {}
 
   [[nodiscard]] std::string name() const override { return "rocr"; }
 
   [[nodiscard]] std::string hardware() const override {
-    const RocrGpu& gpu = survey_.gpus[gpu_.value];
+    const RocrGpu& gpu = info_.gpus[gpu_.value];
     return fmt::format("{} ({}) through {}, fed by {}", gpu.product, gpu.architecture,
-                       std::filesystem::path{survey_.library}.filename().string(), cpu_description());
+                       std::filesystem::path{info_.library}.filename().string(), cpu_description());
   }
 
   [[nodiscard]] std::optional<std::string> refusal(const Scenario& scenario, const RunOptions& options) override {
@@ -112,7 +112,7 @@ public:
     const Plan plan = plan_for(scenario, options);
     const auto job = [&](DeviceRun& run) { return run_session(scenario, plan, options_, run); };
     RunResult result = supervise(options, job, options_.supervision);
-    result.emulated = survey_.emulated;
+    result.emulated = info_.emulated;
     return result;
   }
 
@@ -120,7 +120,7 @@ private:
   /// Throws Unavailable with the refusal.
   [[nodiscard]] Plan plan_for(const Scenario& scenario, const RunOptions& options) const {
     require_valid(scenario);
-    const RocrGpu& gpu = survey_.gpus[gpu_.value];
+    const RocrGpu& gpu = info_.gpus[gpu_.value];
     if (const auto missing = missing_for(scenario, gpu)) {
       throw Unavailable(*missing);
     }
@@ -130,13 +130,13 @@ private:
       queue.first_id = an_unlikely_id;
       plan.rings = wants_device_ring(queue) ? RingHome::device : RingHome::host;
     }
-    plan.rehearsal = rehearse(scenario, plan.layout, options);
-    if (!go_alike(plan.rehearsal, rehearse(scenario, scenario.layout, options))) {
+    plan.dry_run = perform_dry_run(scenario, plan.layout, options);
+    if (!go_alike(plan.dry_run, perform_dry_run(scenario, scenario.layout, options))) {
       throw Unavailable(fmt::format("it depends on its ring's size or first id, and a GPU's ring has at least {} slots "
                                     "and cannot be rewound",
                                     gpu.smallest_ring.value));
     }
-    for (const RingUse& ring : plan.rehearsal.rings) {
+    for (const RingUse& ring : plan.dry_run.rings) {
       if (ring.kinds.contains(PacketKind::barrier_value) && !gpu.barrier_value) {
         throw Unavailable(fmt::format("{} has no barrier-value packet", gpu.architecture));
       }
@@ -149,7 +149,7 @@ private:
   }
 
   RocrOptions options_;
-  RocrSurvey survey_;
+  RocrInfo info_;
   GpuId gpu_;
 };
 

@@ -14,9 +14,9 @@ namespace {
 /// From a doorbell to the kernel's reading its arguments: about ten microseconds.
 constexpr Cycles time_to_launch{32768};
 
-Seating seating_beside_the_gpu() {
+ThreadPlacement placement_beside_the_gpu() {
   std::vector<Core> cores = usable_cores();
-  // One for this thread, and one for the emulated GPU's.
+  // One core is left for this thread, and one for the emulated GPU's.
   const std::size_t taken = std::min<std::size_t>(cores.size(), emulated_driver_loaded() ? 2 : 1);
   cores.erase(cores.begin(), cores.begin() + static_cast<std::ptrdiff_t>(taken));
   return {.with_caller = true, .cores = cores};
@@ -27,16 +27,16 @@ class Session {
 public:
   Session(const Scenario& scenario, const Plan& plan, const RocrOptions& options, DeviceRun& run)
       : scenario_(scenario), run_(run), options_(run.options()), stall_(options.supervision.patience / 10),
-        stage_(plan, options.emulator, run), map_(plan.layout, stage_.bindings()),
-        crew_(scenario, stage_.bindings(), map_, seating_beside_the_gpu()),
-        steering_(scenario, options_, time_to_launch), steered_(stage_.bindings()) {}
+        resources_(plan, options.emulator, run), map_(plan.layout, resources_.bindings()),
+        native_threads_(scenario, resources_.bindings(), map_, placement_beside_the_gpu()),
+        steering_(scenario, options_, time_to_launch), steered_(resources_.bindings()) {}
 
-  RunResult play() {
-    run_.watch(stage_.bindings().queues);
+  RunResult run_all() {
+    run_.watch(resources_.bindings().queues);
     test_probe();
     const Clock::time_point start = Clock::now();
     Clock::time_point reported = start;
-    while (result_.runs < options_.runs && !*options_.cancel && play_once()) {
+    while (result_.runs < options_.runs && !*options_.cancel && run_once()) {
       if (const Clock::time_point now = Clock::now(); now - reported > std::chrono::milliseconds{100}) {
         run_.report(result_);
         reported = now;
@@ -53,7 +53,7 @@ private:
   /// If the reports of a sound packet cannot be trusted, neither can a finding.
   void test_probe() {
     flush();
-    for (GpuQueue& queue : stage_.queues()) {
+    for (GpuQueue& queue : resources_.queues()) {
       if (!queue.flush_reported_itself()) {
         throw Unavailable("the probe kernel ran, but did not report its packet id, grid and kernarg address");
       }
@@ -63,28 +63,28 @@ private:
   }
 
   /// Returns whether the queues are fit for another run.
-  bool play_once() {
-    stage_.reset();
+  bool run_once() {
+    resources_.reset();
     steer();
-    crew_.start();
+    native_threads_.start();
     const bool ended = await([this] {
-      crew_state_ = crew_.poll();
-      return crew_state_ == CrewState::failed || (crew_state_ == CrewState::finished && drained());
+      threads_state_ = native_threads_.poll();
+      return threads_state_ == ThreadsState::failed || (threads_state_ == ThreadsState::finished && drained());
     });
     if (!ended) {
       count_run(explain_stall());
       return false;
     }
-    crew_.stop();
-    const bool failed = crew_state_ == CrewState::failed;
-    std::optional<Finding> finding = failed ? crew_.failure() : std::nullopt;
+    native_threads_.stop();
+    const bool failed = threads_state_ == ThreadsState::failed;
+    std::optional<Finding> finding = failed ? native_threads_.failure() : std::nullopt;
     // A thread that fails in the middle of a submission leaves a slot that the GPU never gets past.
     if (failed && !await([this] { return drained(); })) {
       count_run(finding);
       return false;
     }
     flush();
-    for (GpuQueue& queue : stage_.queues()) {
+    for (GpuQueue& queue : resources_.queues()) {
       result_.packets.value += queue.flush_id().value - queue.first.value;
       finding = failed || finding ? finding : queue.judge(map_);
       queue.begin_next_run();
@@ -93,17 +93,17 @@ private:
     return true;
   }
 
-  /// Steering names slots as the scenario numbers them, so it is shown each ring from where this run starts.
+  /// A real ring cannot be rewound, so Steering gets each ring shifted to the slot at which this run starts.
   void steer() {
-    for (const GpuQueue& gpu : stage_.queues()) {
+    for (const GpuQueue& gpu : resources_.queues()) {
       const std::uint64_t last_start = gpu.queue.slots.value - scenario_.layout.queues[gpu.id.value].slots.value;
       Queue& shown = steered_.queues[gpu.id.value];
       shown.ring = gpu.queue.slot(PacketId{std::min(gpu.first.value % gpu.queue.slots.value, last_start)});
       shown.doorbell = gpu.queue.reserved; // a register is no cache line, and reading one is not harmless
     }
     steered_.hdp_flush_registers.front() = steered_.queues.front().reserved; // nor is this one
-    steering_.advance(crew_);
-    steering_.pace(crew_, steered_);
+    steering_.advance(native_threads_);
+    steering_.pace(native_threads_, steered_);
     steering_.place_lines(steered_);
   }
 
@@ -122,9 +122,9 @@ private:
 
   /// Only a lost wake-up is cured by ringing again.
   Finding explain_stall() {
-    crew_.stop();
+    native_threads_.stop();
     const std::uint64_t before = packets_taken();
-    for (const GpuQueue& queue : stage_.queues()) {
+    for (const GpuQueue& queue : resources_.queues()) {
       if (!queue.drained()) {
         NativePort::ring(queue.queue, PacketId{queue.write_index().value - 1});
       }
@@ -133,7 +133,7 @@ private:
       return {FindingKind::lost_wakeup, "a published packet was taken only after its doorbell was rung again"};
     }
     if (counts(FindingKind::deadlock)) {
-      report_deadlock(crew_.waits());
+      report_deadlock(native_threads_.waits());
     }
     return {FindingKind::deadlock};
   }
@@ -149,17 +149,17 @@ private:
   }
 
   void flush() {
-    std::ranges::for_each(stage_.queues(), &GpuQueue::submit_flush);
-    if (!await([this] { return std::ranges::all_of(stage_.queues(), &GpuQueue::flush_complete); })) {
+    std::ranges::for_each(resources_.queues(), &GpuQueue::submit_flush);
+    if (!await([this] { return std::ranges::all_of(resources_.queues(), &GpuQueue::flush_complete); })) {
       report_deadlock({});
     }
   }
 
-  bool drained() { return std::ranges::all_of(stage_.queues(), &GpuQueue::drained); }
+  bool drained() { return std::ranges::all_of(resources_.queues(), &GpuQueue::drained); }
 
   std::uint64_t packets_taken() {
     std::uint64_t sum = 0;
-    for (const GpuQueue& queue : stage_.queues()) {
+    for (const GpuQueue& queue : resources_.queues()) {
       sum += queue.read_index().value;
     }
     return sum;
@@ -180,7 +180,7 @@ private:
         still = {};
         backoff.reset();
       }
-      if (still > stall_ && crew_state_ != CrewState::running) {
+      if (still > stall_ && threads_state_ != ThreadsState::running) {
         return false;
       }
     }
@@ -191,10 +191,10 @@ private:
   DeviceRun& run_;
   const RunOptions& options_;
   std::chrono::milliseconds stall_;
-  Stage stage_;
+  GpuResources resources_;
   MemoryMap map_;
-  Crew crew_;
-  CrewState crew_state_ = CrewState::finished;
+  NativeThreads native_threads_;
+  ThreadsState threads_state_ = ThreadsState::finished;
   Steering steering_;
   Bindings steered_;
   RunResult result_;
@@ -206,7 +206,7 @@ RunResult run_session(const Scenario& scenario, const Plan& plan, const RocrOpti
   // Never destroyed: ROCr's threads may still call into it, and the process ends with the job.
   static Session* session = nullptr;
   session = new Session{scenario, plan, options, run};
-  return session->play();
+  return session->run_all();
 }
 
 } // namespace aqlsim::rocr

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rocr/stage.hpp"
+#include "rocr/gpu_resources.hpp"
 
 namespace aqlsim::rocr {
 

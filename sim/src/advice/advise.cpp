@@ -51,8 +51,8 @@ private:
         }
       }
     }
-    const auto menu = [this] { return fencing::additions(trials_.survey(), scenario_->layout, *profile_); };
-    if (auto repair = fencing::cheapest_clean(trials_, menu, decided, given_up_); repair && !repair->changes.empty()) {
+    const auto sites = [this] { return fencing::additions(trials_.coverage(), scenario_->layout, *profile_); };
+    if (auto repair = fencing::cheapest_clean(trials_, sites, decided, given_up_); repair && !repair->changes.empty()) {
       advice_.repair = std::move(repair);
       advice_.repair->saved = saving_of(advice_.repair->changes, advice_.repair->proof);
     }
@@ -60,11 +60,11 @@ private:
 
   void find_economy() {
     trials_.require_time();
-    const fencing::Menu menu = fencing::restorations(trials_.survey(), *profile_);
-    fencing::Menu spare;
+    const fencing::FenceSites sites = fencing::restorations(trials_.coverage(), *profile_);
+    fencing::FenceSites spare;
     bool all_decided = true;
-    for (const auto& [point, removal] : menu.removals) {
-      const FenceUse& use = advice_.fences.emplace_back(try_without(menu, point));
+    for (const auto& [point, removal] : sites.removals) {
+      const FenceUse& use = advice_.fences.emplace_back(try_without(sites, point));
       all_decided = all_decided && use.without.verdict != Verdict::inconclusive;
       // One that is needed beside all the others is needed without them too.
       if (use.without.verdict == Verdict::clean || use.weaker) {
@@ -74,7 +74,7 @@ private:
     if (spare.removals.empty()) {
       return;
     }
-    std::ranges::copy_if(menu.choices, std::inserter(spare.choices, spare.choices.end()),
+    std::ranges::copy_if(sites.choices, std::inserter(spare.choices, spare.choices.end()),
                          [&spare](const auto& choice) { return spare.removals.contains(choice.first.point); });
     advice_.economy = fencing::cheapest_clean(trials_, [&spare] { return spare; }, options_->processors, given_up_);
     if (advice_.economy) {
@@ -83,8 +83,8 @@ private:
     }
   }
 
-  FenceUse try_without(const fencing::Menu& menu, std::size_t point) {
-    const fencing::Choice& removal = menu.removals.at(point);
+  FenceUse try_without(const fencing::FenceSites& sites, std::size_t point) {
+    const fencing::Choice& removal = sites.removals.at(point);
     const CheckResult without = trials_.run({removal.change}, options_->processors);
     FenceUse use{removal.change, without.results.back()};
     if (without.clean()) {
@@ -92,7 +92,7 @@ private:
       use.assumptions = assumptions_of(without.results);
       return use;
     }
-    for (Nanoseconds least = removal.cost; const auto& [id, form] : menu.choices) {
+    for (Nanoseconds least = removal.cost; const auto& [id, form] : sites.choices) {
       if (id.point != point || form.cost >= least) {
         continue;
       }

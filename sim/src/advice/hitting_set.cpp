@@ -19,11 +19,11 @@ struct Weight {
 /// Branch and bound.
 class HittingSet {
 public:
-  HittingSet(const std::vector<Selection>& needs, const Menu& menu, const Trials& trials) : trials_(&trials) {
+  HittingSet(const std::vector<Selection>& needs, const FenceSites& sites, const Trials& trials) : trials_(&trials) {
     for (const Selection& need : needs) {
       Need& members = needs_.emplace_back();
       for (const ChoiceId& id : need) {
-        members.push_back({{menu.choices.at(id).cost, 1, limits::advice_places - id.point}, id});
+        members.push_back({{sites.choices.at(id).cost, 1, limits::advice_places - id.point}, id});
       }
       std::ranges::sort(members);
     }
@@ -81,8 +81,8 @@ private:
 
 } // namespace
 
-Selection cheapest_hitting_set(const std::vector<Selection>& needs, const Menu& menu, const Trials& trials) {
-  return HittingSet{needs, menu, trials}.solve();
+Selection cheapest_hitting_set(const std::vector<Selection>& needs, const FenceSites& sites, const Trials& trials) {
+  return HittingSet{needs, sites, trials}.solve();
 }
 
 } // namespace aqlsim::fencing

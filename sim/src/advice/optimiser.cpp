@@ -17,10 +17,10 @@ public:
     patience_ = std::max(least_patience, std::chrono::ceil<std::chrono::milliseconds>(8 * failure.elapsed));
   }
 
-  void run(const std::function<Menu()>& menu) {
+  void run(const std::function<FenceSites()>& sites) {
     for (std::vector<ChoiceId> untried;; untried.clear()) {
-      menu_ = menu();
-      for (const auto& [id, choice] : menu_.choices) {
+      sites_ = sites();
+      for (const auto& [id, choice] : sites_.choices) {
         if (!failing_.contains(id) && !need.contains(id)) {
           untried.push_back(id);
         }
@@ -32,7 +32,7 @@ public:
     }
   }
 
-  /// With all that is not in `need`.
+  /// Tries every choice except those in `need`.
   ProcessorResult failure;
   Selection need;
 
@@ -55,13 +55,13 @@ private:
 
   [[nodiscard]] bool is_above_need(const ChoiceId& id) const {
     const auto above = need.lower_bound(id);
-    return above != need.begin() && std::prev(above)->shares_ladder(id);
+    return above != need.begin() && std::prev(above)->shares_family(id);
   }
 
   bool still_fails_with(std::span<const ChoiceId> ids) {
     Selection larger = failing_;
     larger.insert(ids.begin(), ids.end());
-    ProcessorResult row = trials_->probe(menu_.changes_for(larger), failure.processor, patience_);
+    ProcessorResult row = trials_->probe(sites_.changes_for(larger), failure.processor, patience_);
     const bool as_undecided = row.verdict == Verdict::inconclusive && row.reason == failure.reason;
     if (row.verdict != Verdict::violation && !as_undecided) {
       return false;
@@ -73,7 +73,7 @@ private:
 
   Trials* trials_;
   Selection failing_;
-  Menu menu_;
+  FenceSites sites_;
   std::chrono::milliseconds patience_{};
 };
 
@@ -86,11 +86,11 @@ struct FoundNeed {
 
 } // namespace
 
-std::optional<ProvedChanges> cheapest_clean(Trials& trials, const std::function<Menu()>& menu,
+std::optional<ProvedChanges> cheapest_clean(Trials& trials, const std::function<FenceSites()>& sites,
                                             std::vector<Processor> processors, std::vector<ProcessorResult>& given_up) {
   std::vector<FoundNeed> found;
   for (std::optional<Selection> clean; !processors.empty();) {
-    const Menu offered = menu();
+    const FenceSites offered = sites();
     std::vector<Selection> needs;
     std::ranges::transform(found, std::back_inserter(needs), &FoundNeed::choices);
     const Selection selection = cheapest_hitting_set(needs, offered, trials);
@@ -105,7 +105,7 @@ std::optional<ProvedChanges> cheapest_clean(Trials& trials, const std::function<
       return ProvedChanges{changes, std::move(result), std::nullopt, std::ranges::all_of(found, &FoundNeed::proved)};
     }
     Growth growth{trials, selection, std::move(result.results.back())};
-    growth.run(menu);
+    growth.run(sites);
     const Processor failed = growth.failure.processor;
     std::erase(processors, failed);
     if (growth.need.empty()) {

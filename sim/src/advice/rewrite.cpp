@@ -14,7 +14,7 @@ struct Rewrite {
   RegionMap regions;
   /// What is added at one point stands in the order in which it must run.
   std::vector<FenceChange> changes;
-  Survey* survey = nullptr;
+  Coverage* coverage = nullptr;
   TextPool texts;
 };
 
@@ -83,7 +83,7 @@ private:
   };
 
   void arrive(const Point& point, const Event& event) {
-    if (rewrite_->survey != nullptr) {
+    if (rewrite_->coverage != nullptr) {
       report(point, event);
     }
     for (const FenceChange& change : rewrite_->changes) {
@@ -100,15 +100,15 @@ private:
   }
 
   void report(const Point& point, const Event& event) {
-    Circumstances circumstances = now_;
+    PointContext context = now_;
     if (point.at && point.at->publishes) {
-      circumstances.acquire = header_in(event).acquire();
-      circumstances.release = header_in(event).release();
+      context.acquire = header_in(event).acquire();
+      context.release = header_in(event).release();
     }
-    if (const std::optional<std::size_t> index = rewrite_->survey->visit(point, circumstances)) {
+    if (const std::optional<std::size_t> index = rewrite_->coverage->visit(point, context)) {
       if (Visits& visits = visits_[*index]; visits.count == 0 || visits.stores_at_last != stores_) {
         visits = {visits.count + 1, stores_};
-        rewrite_->survey->count(*index, runner_, visits.count);
+        rewrite_->coverage->count(*index, runner_, visits.count);
       }
     }
   }
@@ -154,7 +154,7 @@ private:
   const Rewrite* rewrite_;
   EventSource* simulator_;
   Runner runner_;
-  Circumstances now_;
+  PointContext now_;
   std::optional<Instruction> last_access_;
   Address read_back_;
   std::uint32_t stores_ = 0;
@@ -199,10 +199,10 @@ template <class MakeSink> Scenario wrapping_bodies(Scenario scenario, const Make
 
 } // namespace
 
-Scenario rewritten(const Scenario& scenario, std::span<const FenceChange> changes, Survey* survey) {
+Scenario rewritten(const Scenario& scenario, std::span<const FenceChange> changes, Coverage* coverage) {
   const auto rewrite = std::make_shared<Rewrite>(scenario);
   rewrite->changes.assign(changes.begin(), changes.end());
-  rewrite->survey = survey;
+  rewrite->coverage = coverage;
   std::ranges::stable_sort(rewrite->changes, {}, turn_of);
   for (FenceChange& change : rewrite->changes) {
     keep_text(change.at, rewrite->texts);

@@ -1,12 +1,12 @@
 // Changes a scenario by standing between its bodies and the simulator.
 #pragma once
 
-#include "advice/survey.hpp"
+#include "advice/coverage.hpp"
 
 namespace aqlsim::fencing {
 
-/// `survey`, if not null, is told what the unchanged code does, and must outlive the result.
-Scenario rewritten(const Scenario& scenario, std::span<const FenceChange> changes, Survey* survey);
+/// `coverage`, if not null, is told what the unchanged code does, and must outlive the result.
+Scenario rewritten(const Scenario& scenario, std::span<const FenceChange> changes, Coverage* coverage);
 
 constexpr Scope scope_of(FenceScope scope) {
   return scope == FenceScope::system ? Scope::system : scope == FenceScope::agent ? Scope::agent : Scope::single_thread;

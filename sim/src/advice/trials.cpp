@@ -7,10 +7,10 @@
 namespace aqlsim::fencing {
 
 Trials::Trials(const Scenario& scenario, const CheckOptions& options, TextPool texts)
-    : scenario_(&scenario), options_(&options), survey_(std::move(texts)) {
-  Scenario surveyed = rewritten(scenario, {}, &survey_);
-  surveyed.workload = scenario.workload;
-  unchanged_ = check(surveyed, options);
+    : scenario_(&scenario), options_(&options), coverage_(std::move(texts)) {
+  Scenario covered = rewritten(scenario, {}, &coverage_);
+  covered.workload = scenario.workload;
+  unchanged_ = check(covered, options);
   for (const ProcessorResult& row : unchanged_.results) {
     known_.emplace_back(Changes{}, row);
   }
@@ -21,7 +21,7 @@ std::chrono::milliseconds Trials::require_time() const {
   if (options_->cancel != nullptr && *options_->cancel) {
     throw AdviceStopped("interrupted");
   }
-  if (survey_.overflowed()) {
+  if (coverage_.overflowed()) {
     throw AdviceStopped(fmt::format("the code is past the limit of {} places for a fence", limits::advice_places));
   }
   const auto spent = std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start_);
@@ -45,7 +45,7 @@ ProcessorResult Trials::search(const Changes& changes, Processor processor, Stra
     }
   }
   ++count_.value;
-  ProcessorResult row = std::move(check(rewritten(*scenario_, changes, &survey_), options).results.front());
+  ProcessorResult row = std::move(check(rewritten(*scenario_, changes, &coverage_), options).results.front());
   if (row.verdict == Verdict::inconclusive) {
     require_time();
   } else {

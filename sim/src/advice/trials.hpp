@@ -1,7 +1,7 @@
 // Checks changed forms of one scenario, each once, within one budget.
 #pragma once
 
-#include "advice/survey.hpp"
+#include "advice/coverage.hpp"
 
 #include <deque>
 #include <stdexcept>
@@ -22,7 +22,7 @@ public:
   Trials(const Scenario& scenario, const CheckOptions& options, TextPool texts);
 
   [[nodiscard]] const CheckResult& unchanged() const { return unchanged_; }
-  [[nodiscard]] const Survey& survey() const { return survey_; }
+  [[nodiscard]] const Coverage& coverage() const { return coverage_; }
   [[nodiscard]] RunCount count() const { return count_; }
 
   /// These throw AdviceStopped.
@@ -41,7 +41,7 @@ private:
 
   const Scenario* scenario_;
   const CheckOptions* options_;
-  Survey survey_;
+  Coverage coverage_;
   CheckResult unchanged_;
   std::chrono::steady_clock::time_point start_;
   std::deque<std::pair<Changes, ProcessorResult>> known_;

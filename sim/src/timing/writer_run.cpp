@@ -18,22 +18,23 @@ constexpr Queue timed_queue{.ring = Address{0x3000},
 /// The operations that the writers use.
 class WriterRun::Port {
 public:
-  Port(WriterRun& run, Lane& lane, const ThreadClock& thread)
-      : clock(thread), run_(&run), lane_(&lane), first_(lane.next), mask_(lane.slots.value - 1), ring_(lane.ring) {}
+  Port(WriterRun& run, TimedQueue& timed, const ThreadClock& thread)
+      : clock(thread), run_(&run), queue_(&timed), first_(timed.next), mask_(timed.slots.value - 1), ring_(timed.ring) {
+  }
 
   std::uint64_t fetch_add(Address at, std::uint64_t amount) {
     clock.locked(counter(at));
-    return std::exchange(lane_->next.value, lane_->next.value + amount);
+    return std::exchange(queue_->next.value, queue_->next.value + amount);
   }
 
   void wait(Address on, Condition until) {
     // Batches are timed one by one, so it is always this one's turn to commit.
     if (on == timed_queue.read_index) {
       const PacketCount needed{static_cast<std::uint64_t>(std::max<std::int64_t>(until.operand, 0))};
-      clock.wait_until(lane_->clock.when_released(needed), ThreadTime::ring_full);
-      if (const PacketCount value = lane_->clock.read_index_at(clock.now()); value != lane_->read_index_value) {
-        lane_->read_index_value = value;
-        lane_->read_index = {};
+      clock.wait_until(queue_->clock.when_released(needed), ThreadTime::ring_full);
+      if (const PacketCount value = queue_->clock.read_index_at(clock.now()); value != queue_->read_index_value) {
+        queue_->read_index_value = value;
+        queue_->read_index = {};
       }
     }
     clock.load(counter(on));
@@ -66,10 +67,10 @@ public:
 
 private:
   CacheLine& counter(Address at) {
-    return at == timed_queue.write_index ? lane_->write_index
-           : at == timed_queue.reserved  ? lane_->reserved
-           : at == timed_queue.committed ? lane_->committed
-                                         : lane_->read_index;
+    return at == timed_queue.write_index ? queue_->write_index
+           : at == timed_queue.reserved  ? queue_->reserved
+           : at == timed_queue.committed ? queue_->committed
+                                         : queue_->read_index;
   }
 
   void write(EventKind kind, Address to) {
@@ -90,7 +91,7 @@ private:
   }
 
   WriterRun* run_;
-  Lane* lane_;
+  TimedQueue* queue_;
   PacketId first_;
   std::uint64_t mask_;
   MemoryType ring_;
@@ -105,9 +106,9 @@ void WriterRun::add_thread() {
 }
 
 void WriterRun::open_queue(QueueId queue, SlotCount slots, MemoryType ring) {
-  lanes_.resize(std::max<std::size_t>(lanes_.size(), queue.value + 1));
-  lanes_[queue.value] = std::make_unique<Lane>(
-      Lane{QueueClock{options_->profile.costs, tally_, options_->processor, false}, slots, ring});
+  queues_.resize(std::max<std::size_t>(queues_.size(), queue.value + 1));
+  queues_[queue.value] = std::make_unique<TimedQueue>(
+      TimedQueue{QueueClock{options_->profile.costs, tally_, options_->processor, false}, slots, ring});
 }
 
 // Inlined whole, so that the writer's addresses are constants and the port stays in registers.
@@ -115,11 +116,11 @@ void WriterRun::open_queue(QueueId queue, SlotCount slots, MemoryType ring) {
   // What a store costs does not depend on its value.
   static constexpr std::array<Packet, limits::batch.value> any_packets{};
   static constexpr ProbeKernargs any_kernargs{};
-  Lane& lane = *lanes_[batch.queue.value];
+  TimedQueue& timed = *queues_[batch.queue.value];
   Queue queue = timed_queue;
-  queue.slots = lane.slots;
-  queue.ring_type = lane.ring;
-  Port port{*this, lane, threads_[batch.thread.value]};
+  queue.slots = timed.slots;
+  queue.ring_type = timed.ring;
+  Port port{*this, timed, threads_[batch.thread.value]};
   port.clock.skip_to(batch.not_before);
 
   const PacketId first = reserve(port, queue, writer_, batch.packets);
@@ -132,7 +133,7 @@ void WriterRun::open_queue(QueueId queue, SlotCount slots, MemoryType ring) {
 
   for (PacketId id = first; id < first + batch.packets; ++id.value) {
     const SlotState& slot = port.turn_to(queue.slot(id));
-    lane.unlaunched.push({slot.begun, slot.published, port.rung});
+    timed.unlaunched.push({slot.begun, slot.published, port.rung});
   }
   tally_.reach(later(port.clock.now(), port.clock.all_landed()));
   threads_[batch.thread.value] = port.clock;
@@ -149,13 +150,13 @@ std::optional<Instant> WriterRun::completion_of(trace::Serial serial) const {
     done = later(done, completion_of(packet.after_packets[index]).value_or(Instant{}));
   }
   if (packet.queue) {
-    Lane& lane = *lanes_[packet.queue->value];
-    Passage passage = lane.unlaunched.front();
-    lane.unlaunched.pop();
-    lane.clock.fetch(passage);
-    done = later(done, lane.clock.launch(passage, packet.traits));
-    lane.clock.satisfy(done);
-    done = lane.clock.complete(passage.begun, done + packet.kernel_time, packet.traits);
+    TimedQueue& timed = *queues_[packet.queue->value];
+    Passage passage = timed.unlaunched.front();
+    timed.unlaunched.pop();
+    timed.clock.fetch(passage);
+    done = later(done, timed.clock.launch(passage, packet.traits));
+    timed.clock.satisfy(done);
+    done = timed.clock.complete(passage.begun, done + packet.kernel_time, packet.traits);
   } else {
     done = last_copy_ = later(last_copy_, done);
   }

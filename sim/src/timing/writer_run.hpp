@@ -40,7 +40,7 @@ public:
   /// Threads are numbered in the order in which they are added.
   void add_thread();
   void open_queue(QueueId queue, SlotCount slots, MemoryType ring);
-  void close_queue(QueueId queue) { lanes_[queue.value].reset(); }
+  void close_queue(QueueId queue) { queues_[queue.value].reset(); }
 
   void skip_to(ThreadId thread, Instant then) { threads_[thread.value].skip_to(then); }
   void submit(const TracedBatch& batch);
@@ -53,7 +53,7 @@ public:
 private:
   class Port;
 
-  struct Lane {
+  struct TimedQueue {
     QueueClock clock;
     SlotCount slots;
     MemoryType ring{};
@@ -84,7 +84,7 @@ private:
   Writer writer_;
   Tally tally_;
   std::vector<ThreadClock> threads_;
-  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::vector<std::unique_ptr<TimedQueue>> queues_;
   std::vector<Completed> history_ = std::vector<Completed>(limits::timed_history);
   /// Of the batch that is being written, in its order.
   std::array<SlotState, limits::batch.value> slots_;

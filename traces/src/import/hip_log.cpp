@@ -1,7 +1,7 @@
 // Finds the messages in a log as it was saved: coloured, wrapped, and mixed with whatever else was printed.
 #include "import/cursor.hpp"
 #include "import/log_message.hpp"
-#include "input/formats.hpp"
+#include "import/readers.hpp"
 
 #include <aqlsim/core/error.hpp>
 

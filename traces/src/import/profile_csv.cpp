@@ -1,7 +1,7 @@
 // The kernel traces of rocprof v1, v2 and v3. Columns are found by name.
 #include "import/cursor.hpp"
 #include "import/profile.hpp"
-#include "input/formats.hpp"
+#include "import/readers.hpp"
 
 #include <aqlsim/core/error.hpp>
 #include <aqlsim/traces/trace_file.hpp>

@@ -1,7 +1,7 @@
 // The JSON output of rocprofv3, read as a stream: these files reach gigabytes.
 #include "import/cursor.hpp"
 #include "import/profile.hpp"
-#include "input/formats.hpp"
+#include "import/readers.hpp"
 
 #include <aqlsim/core/error.hpp>
 #include <aqlsim/traces/trace_file.hpp>

@@ -1,5 +1,5 @@
-#include "json_text.hpp"
 #include "recording/fields.hpp"
+#include "json/json_text.hpp"
 
 #include <aqlsim/traces/recording.hpp>
 

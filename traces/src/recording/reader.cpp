@@ -1,4 +1,4 @@
-#include "input/formats.hpp"
+#include "recording/reader.hpp"
 #include "recording/fields.hpp"
 #include "recording/layout.hpp"
 

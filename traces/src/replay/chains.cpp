@@ -9,15 +9,15 @@ namespace {
 class ChainFinder {
 public:
   ChainFinder(const Schedule& schedule, std::span<const std::string> kernels)
-      : schedule_(&schedule), kernels_(kernels), visited_by_(schedule.lanes().size()) {
-    for (LaneIndex index; index.value < schedule.lanes().size(); ++index.value) {
-      const Lane& lane = schedule.lanes()[index.value];
-      Mark kernel;
-      for (const HeldPacket& packet : lane.held()) {
-        const Mark mark = mark_of(packet, index);
-        kernel = runs_kernel(mark.kind) ? mark : kernel;
+      : schedule_(&schedule), kernels_(kernels), visited_by_(schedule.queues().size()) {
+    for (ReplayQueueIndex index; index.value < schedule.queues().size(); ++index.value) {
+      const ReplayQueue& queue = schedule.queues()[index.value];
+      PacketRef kernel;
+      for (const HeldPacket& packet : queue.held()) {
+        const PacketRef ref = ref_of(packet, index);
+        kernel = runs_kernel(ref.kind) ? ref : kernel;
         if (const Signal completion = packet.packet().completion_signal(); !completion.null()) {
-          held_setters_.try_emplace({lane.process, completion}, mark, kernel);
+          held_setters_.try_emplace({queue.process, completion}, ref, kernel);
         }
       }
     }
@@ -32,12 +32,12 @@ public:
     }
     return wait.signal.null() ? Chain{{std::move(wait)}, ChainEnd::external} : follow(std::move(wait));
   }
-  std::optional<Chain> from(LaneIndex lane) {
-    if (schedule_->lanes()[lane.value].held().empty() || visited_by_[lane.value] != 0) {
+  std::optional<Chain> from(ReplayQueueIndex queue) {
+    if (schedule_->queues()[queue.value].held().empty() || visited_by_[queue.value] != 0) {
       return std::nullopt;
     }
-    visited_by_[lane.value] = chains_ + 1;
-    return follow(first_wait_of(lane));
+    visited_by_[queue.value] = chains_ + 1;
+    return follow(first_wait_of(queue));
   }
 
 private:
@@ -61,7 +61,7 @@ private:
       const auto& [setter, after] = held->second;
       name_setter(wait, setter, after);
       add(chain, std::move(wait));
-      const std::uint32_t visitor = std::exchange(visited_by_[setter.lane.value], chains_);
+      const std::uint32_t visitor = std::exchange(visited_by_[setter.queue.value], chains_);
       if (visitor == chains_) {
         chain.end = ChainEnd::cycle;
         return chain;
@@ -69,7 +69,7 @@ private:
       if (visitor != 0) {
         return std::nullopt;
       }
-      wait = first_wait_of(setter.lane);
+      wait = first_wait_of(setter.queue);
     }
   }
 
@@ -77,15 +77,15 @@ private:
   std::optional<Chain> follow_completed(Wait wait, const SignalState& first) {
     Chain chain{.end = ChainEnd::running};
     for (const SignalState* state = &first; state->setter;) {
-      const Lane& lane = schedule_->lanes()[state->setter.lane.value];
-      const auto open = [&lane](const Mark& mark) {
-        return mark.serial > lane.confirmed && mark.id >= lane.read_index;
+      const ReplayQueue& queue = schedule_->queues()[state->setter.queue.value];
+      const auto open = [&queue](const PacketRef& ref) {
+        return ref.serial > queue.confirmed && ref.id >= queue.read_index;
       };
-      if (state->setter.serial <= lane.confirmed) {
+      if (state->setter.serial <= queue.confirmed) {
         break;
       }
       const auto& [kernel, barrier, awaited] = state->ahead_of_setter;
-      name_setter(wait, state->setter, open(kernel) ? kernel : Mark{});
+      name_setter(wait, state->setter, open(kernel) ? kernel : PacketRef{});
       const ProcessId process = wait.origin.process;
       add(chain, std::move(wait));
       state = schedule_->find(process, awaited);
@@ -103,38 +103,38 @@ private:
   }
 
   /// An AND is stuck if any signal is, so it follows one that a held packet sets. An OR is stuck only if all are.
-  [[nodiscard]] Wait first_wait_of(LaneIndex index) const {
-    const Lane& lane = schedule_->lanes()[index.value];
-    const HeldPacket& packet = lane.held().front();
-    Wait wait{.origin = packet.origin, .packet = traced(mark_of(packet, index))};
-    wait.origin.process = lane.process;
+  [[nodiscard]] Wait first_wait_of(ReplayQueueIndex index) const {
+    const ReplayQueue& queue = schedule_->queues()[index.value];
+    const HeldPacket& packet = queue.held().front();
+    Wait wait{.origin = packet.origin, .packet = traced(ref_of(packet, index))};
+    wait.origin.process = queue.process;
     const Dependencies dependencies = dependencies_of(packet.packet());
     for (DependencyIndex entry; entry.value < dependencies.count; ++entry.value) {
       const auto& [signal, condition] = dependencies[entry];
-      const bool preferred = held_setters_.contains({lane.process, signal}) != dependencies.any;
+      const bool preferred = held_setters_.contains({queue.process, signal}) != dependencies.any;
       if (!packet.progress.latch.is_met(entry) && (preferred || wait.signal.null())) {
         wait.signal = signal;
         wait.condition = condition;
       }
     }
     const auto kernel =
-        std::ranges::find_if(lane.held(), [](const HeldPacket& held) { return runs_kernel(kind_of(held.packet())); });
-    if (kernel != lane.held().end() && kernel != lane.held().begin()) {
-      wait.holds_up = traced(mark_of(*kernel, index));
+        std::ranges::find_if(queue.held(), [](const HeldPacket& held) { return runs_kernel(kind_of(held.packet())); });
+    if (kernel != queue.held().end() && kernel != queue.held().begin()) {
+      wait.holds_up = traced(ref_of(*kernel, index));
     }
     return wait;
   }
 
-  void name_setter(Wait& wait, const Mark& setter, const Mark& after) const {
+  void name_setter(Wait& wait, const PacketRef& setter, const PacketRef& after) const {
     wait.setter = traced(setter);
     if (after && after.serial != setter.serial) {
       wait.after = traced(after);
     }
   }
 
-  [[nodiscard]] TracedPacket traced(const Mark& mark) const {
-    return {schedule_->lanes()[mark.lane.value].queue, mark.id, mark.kind,
-            mark.kernel ? kernels_[mark.kernel->value] : "", mark.line};
+  [[nodiscard]] TracedPacket traced(const PacketRef& ref) const {
+    return {schedule_->queues()[ref.queue.value].id, ref.id, ref.kind, ref.kernel ? kernels_[ref.kernel->value] : "",
+            ref.line};
   }
 
   static void add(Chain& chain, Wait wait) {
@@ -149,7 +149,7 @@ private:
   const Schedule* schedule_;
   std::span<const std::string> kernels_;
   /// The first held packet that completes each signal, and the kernel ahead of it.
-  std::unordered_map<SignalKey, std::pair<Mark, Mark>, SignalKey::Hash> held_setters_;
+  std::unordered_map<SignalKey, std::pair<PacketRef, PacketRef>, SignalKey::Hash> held_setters_;
   std::vector<std::uint32_t> visited_by_;
   std::uint32_t chains_ = 0;
 };
@@ -172,8 +172,8 @@ std::vector<Chain> chains_of(const Schedule& schedule, std::span<const ThreadWai
   for (const ThreadWait& thread : threads) {
     keep(finder.from(thread));
   }
-  for (LaneIndex lane; lane.value < schedule.lanes().size(); ++lane.value) {
-    keep(finder.from(lane));
+  for (ReplayQueueIndex queue; queue.value < schedule.queues().size(); ++queue.value) {
+    keep(finder.from(queue));
   }
   return chains;
 }

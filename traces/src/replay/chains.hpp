@@ -5,7 +5,7 @@
 
 namespace aqlsim::trace {
 
-/// A chain for each thread, and for each blocked lane that no other chain explains; worst first.
+/// A chain for each thread, and for each blocked queue that no other chain explains; worst first.
 std::vector<Chain> chains_of(const Schedule& schedule, std::span<const ThreadWait> threads,
                              std::span<const std::string> kernels);
 

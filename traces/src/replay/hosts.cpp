@@ -62,7 +62,7 @@ void Hosts::note_reuse(ProcessId process, Signal signal) {
   const SignalState* state = entry ? schedule_->find(process, signal) : nullptr;
   if (state != nullptr && state->setter) {
     entry.mapped().setter = state->setter;
-    if (ThreadWait& last = abandoned_[state->setter.lane]; last.setter.serial < state->setter.serial) {
+    if (ThreadWait& last = abandoned_[state->setter.queue]; last.setter.serial < state->setter.serial) {
       last = entry.mapped();
     }
   }
@@ -103,8 +103,8 @@ std::vector<ThreadWait> Hosts::open_waits() const {
       waits.push_back(wait);
     }
   }
-  for (const auto& [lane, wait] : abandoned_) {
-    if (wait.setter.serial > schedule_->lanes()[lane.value].confirmed) {
+  for (const auto& [queue, wait] : abandoned_) {
+    if (wait.setter.serial > schedule_->queues()[queue.value].confirmed) {
       waits.push_back(wait);
     }
   }
@@ -112,7 +112,7 @@ std::vector<ThreadWait> Hosts::open_waits() const {
   for (const auto& [key, origin] : handlers_) {
     const SignalState* state = schedule_->find(key.process, key.signal);
     if (state != nullptr && state->setter && !ended_.contains(key.process) &&
-        state->setter.serial == schedule_->lanes()[state->setter.lane.value].last) {
+        state->setter.serial == schedule_->queues()[state->setter.queue.value].last) {
       waits.push_back({origin, {key.signal, less_than(std::max<std::int64_t>(state->host_value, 1))}});
     }
   }

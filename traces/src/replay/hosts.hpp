@@ -14,7 +14,7 @@ struct ThreadWait {
   Origin origin;
   HostWaited waited;
   /// Set if the signal has been used afresh since, and so no longer leads to this packet.
-  Mark setter;
+  PacketRef setter;
 };
 
 class Hosts {
@@ -55,9 +55,9 @@ private:
   Schedule* schedule_;
   std::span<Observer* const> observers_;
   std::map<Actor, ThreadWait> waiting_;
-  /// Waits that ended unsatisfied, and the last such wait in each lane whose signal was then used afresh.
+  /// Waits that ended unsatisfied, and the last such wait in each queue whose signal was then used afresh.
   std::map<SignalKey, ThreadWait> given_up_;
-  std::map<LaneIndex, ThreadWait> abandoned_;
+  std::map<ReplayQueueIndex, ThreadWait> abandoned_;
   std::set<Actor> active_;
   std::optional<Actor> last_active_;
   std::set<ProcessId> ended_;

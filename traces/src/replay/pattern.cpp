@@ -12,30 +12,30 @@ struct SubmissionPattern::Producer {
   Writer writer;
   QueueId queue_id;
   BufferId kernarg_pool;
-  std::vector<std::vector<Stand>> batches;
+  std::vector<std::vector<PacketShape>> batches;
 
   template <class Port> void operator()(Port& port) const {
     const Queue& queue = port[queue_id];
     std::array<Packet, limits::window_packets.value> packets;
-    for (const std::vector<Stand>& batch : batches) {
+    for (const std::vector<PacketShape>& batch : batches) {
       const PacketCount count{batch.size()};
       const PacketId first = reserve(port, queue, writer, count);
       for (std::size_t index = 0; index < batch.size(); ++index) {
         packets.at(index) = prepare(port, batch[index], first + PacketCount{index});
       }
-      const bool kernargs = std::ranges::count(batch, Stand::dispatch_with_kernargs) != 0;
+      const bool kernargs = std::ranges::count(batch, PacketShape::dispatch_with_kernargs) != 0;
       publish(port, queue, writer, first, {packets.data(), batch.size()},
               kernargs ? Kernargs::written : Kernargs::none);
       commit(port, queue, writer, first, count);
     }
   }
 
-  template <class Port> Packet prepare(Port& port, Stand stand, PacketId id) const {
-    switch (stand) {
-    case Stand::barrier: return BarrierAnd{};
-    case Stand::barrier_value: return BarrierValue{};
-    case Stand::dispatch: return port.probe(id);
-    case Stand::dispatch_with_kernargs: break;
+  template <class Port> Packet prepare(Port& port, PacketShape shape, PacketId id) const {
+    switch (shape) {
+    case PacketShape::barrier: return BarrierAnd{};
+    case PacketShape::barrier_value: return BarrierValue{};
+    case PacketShape::dispatch: return port.probe(id);
+    case PacketShape::dispatch_with_kernargs: break;
     }
     const Address block =
         port[kernarg_pool] + Bytes{id.value % limits::window_packets.value * probe_kernarg_size.value};
@@ -64,10 +64,11 @@ void SubmissionPattern::accept(const Record& record) {
     }
     const PacketKind kind = kind_of(submitted->packet);
     const bool kernargs = kernarg_address_of(submitted->packet).value != 0;
-    const Stand stand = runs_kernel(kind) ? (kernargs ? Stand::dispatch_with_kernargs : Stand::dispatch)
-                        : kind == PacketKind::barrier_value ? Stand::barrier_value
-                                                            : Stand::barrier;
-    stream.recent.push_back({thread, {.packet = stand}, {submitted->queue, submitted->id, record.origin.line}});
+    const PacketShape shape = runs_kernel(kind)
+                                  ? (kernargs ? PacketShape::dispatch_with_kernargs : PacketShape::dispatch)
+                              : kind == PacketKind::barrier_value ? PacketShape::barrier_value
+                                                                  : PacketShape::barrier;
+    stream.recent.push_back({thread, {.packet = shape}, {submitted->queue, submitted->id, record.origin.line}});
     nameless_threads_ = nameless_threads_ || thread.value == 0;
   } else if (const auto* doorbell = std::get_if<Doorbell>(&record.body)) {
     std::vector<Recent>& recent = streams_.at(doorbell->queue.value).recent;

@@ -55,11 +55,11 @@ public:
     if (stalled) {
       doubt = {};
     }
-    for (const Lane& lane : schedule_.lanes()) {
-      if (lane.queue) {
-        QueueSummary& queue = result_.queues[lane.queue->value];
-        queue.stalled.value = lane.held().size();
-        queue.last_kernel = name_of(lane.ahead.kernel.kernel);
+    for (const ReplayQueue& queue : schedule_.queues()) {
+      if (queue.id) {
+        QueueSummary& summary = result_.queues[queue.id->value];
+        summary.stalled.value = queue.held().size();
+        summary.last_kernel = name_of(queue.ahead.kernel.kernel);
       }
     }
     result_.external_signals = schedule_.external_signals();
@@ -195,7 +195,7 @@ private:
   }
 
   [[nodiscard]] bool is_stalled() const {
-    return std::ranges::any_of(schedule_.lanes(), [](const Lane& lane) { return !lane.held().empty(); });
+    return std::ranges::any_of(schedule_.queues(), [](const ReplayQueue& queue) { return !queue.held().empty(); });
   }
 
   /// False, leaving the chains as they were, if nothing is stalled.
@@ -231,7 +231,7 @@ private:
       if (next >= seen.write_index) {
         continue;
       }
-      const PacketId read_index = schedule_.lane_of(queue).read_index;
+      const PacketId read_index = schedule_.queue(queue).read_index;
       const std::string what = fmt::format("queue {} packet {}", queue.value, next.value);
       // HIP leaves one slot unused.
       if (next + PacketCount{1} >= read_index + PacketCount{created.slots.value}) {

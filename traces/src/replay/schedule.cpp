@@ -11,8 +11,8 @@
 namespace aqlsim::trace {
 namespace {
 
-Mark mark_of(const Origin& origin, const Submitted& submitted, Serial serial, LaneIndex lane) {
-  return {serial, submitted.id, origin.line, lane, submitted.kernel, kind_of(submitted.packet)};
+PacketRef ref_of(const Origin& origin, const Submitted& submitted, Serial serial, ReplayQueueIndex queue) {
+  return {serial, submitted.id, origin.line, queue, submitted.kernel, kind_of(submitted.packet)};
 }
 
 } // namespace
@@ -20,60 +20,60 @@ Mark mark_of(const Origin& origin, const Submitted& submitted, Serial serial, La
 /// A trace shows no slots, and its kernels take no time here.
 struct Schedule::Steps {
   Schedule* schedule;
-  LaneIndex lane;
+  ReplayQueueIndex queue;
 
   static bool launch(const HeldPacket&) { return true; }
   bool is_met(HeldPacket& packet, DependencyIndex index, const Dependency& dependency) const {
-    return schedule->is_met(schedule->lanes_[lane.value].process, packet, index, dependency);
+    return schedule->is_met(schedule->queues_[queue.value].process, packet, index, dependency);
   }
   static bool run(const HeldPacket&) { return true; }
   static void release_slot(const HeldPacket&) {}
-  void complete(HeldPacket& packet) const { schedule->complete_held(lane, packet); }
+  void complete(HeldPacket& packet) const { schedule->complete_held(queue, packet); }
 };
 
-Mark mark_of(const HeldPacket& packet, LaneIndex lane) {
-  return mark_of(packet.origin, packet.submitted, packet.serial, lane);
+PacketRef ref_of(const HeldPacket& packet, ReplayQueueIndex queue) {
+  return ref_of(packet.origin, packet.submitted, packet.serial, queue);
 }
 
 void Schedule::add_queue(ProcessId process, const QueueCreated& created) {
-  lane_of_queue_.emplace_back(static_cast<std::uint32_t>(lanes_.size()));
-  lanes_.push_back({process, created.queue, created.slots.value != 0 ? created.slots : limits::slots});
+  index_of_queue_.emplace_back(static_cast<std::uint32_t>(queues_.size()));
+  queues_.push_back({process, created.queue, created.slots.value != 0 ? created.slots : limits::slots});
 }
 
 void Schedule::submit(const Origin& origin, const Submitted& submitted) {
   if (submitted.read_index) {
     see_read_index(submitted.queue, *submitted.read_index, submitted.id);
   }
-  submit(lane_of_queue_.at(submitted.queue.value), origin, submitted);
+  submit(index_of_queue_.at(submitted.queue.value), origin, submitted);
 }
 
-void Schedule::see_read_index(QueueId queue, PacketId read_index, PacketId next) {
-  const LaneIndex index = lane_of_queue_.at(queue.value);
-  Lane& lane = lanes_[index.value];
-  lane.read_index = read_index;
+void Schedule::see_read_index(QueueId id, PacketId read_index, PacketId next) {
+  const ReplayQueueIndex index = index_of_queue_.at(id.value);
+  ReplayQueue& queue = queues_[index.value];
+  queue.read_index = read_index;
   // Some logs print no id for a barrier, so the one that it was given may be too low.
   const auto slot_is_free = [&](PacketCount after_first) {
-    return !lane.held().empty() && lane.held().front().submitted.id + after_first < read_index &&
-           next + after_first < read_index + PacketCount{lane.held().size()};
+    return !queue.held().empty() && queue.held().front().submitted.id + after_first < read_index &&
+           next + after_first < read_index + PacketCount{queue.held().size()};
   };
   // A barrier may give up its slot while it still waits. Only the launch of the next packet shows that it is done.
   while (slot_is_free(PacketCount{1})) {
-    catch_up(index, lane.held().front().serial);
+    catch_up(index, queue.held().front().serial);
   }
   if (slot_is_free(PacketCount{0})) {
-    lane.launched = lane.held().front().serial;
+    queue.launched = queue.held().front().serial;
   }
 }
 
 void Schedule::submit(const Origin& origin, const CopySubmitted& copy) {
   std::span<const Signal> left = copy.dependencies;
-  if (free_copy_lanes_.empty()) {
-    free_copy_lanes_.emplace_back(static_cast<std::uint32_t>(lanes_.size()));
-    lanes_.push_back({.slots = limits::slots});
+  if (free_copy_queues_.empty()) {
+    free_copy_queues_.emplace_back(static_cast<std::uint32_t>(queues_.size()));
+    queues_.push_back({.slots = limits::slots});
   }
-  const LaneIndex index = free_copy_lanes_.back();
-  lanes_[index.value].process = origin.process;
-  lanes_[index.value].ahead = {};
+  const ReplayQueueIndex index = free_copy_queues_.back();
+  queues_[index.value].process = origin.process;
+  queues_[index.value].ahead = {};
   do {
     BarrierAnd part;
     const std::size_t count = std::min(left.size(), part.dep_signal.size());
@@ -84,52 +84,53 @@ void Schedule::submit(const Origin& origin, const CopySubmitted& copy) {
   } while (!left.empty());
 }
 
-void Schedule::submit(LaneIndex index, const Origin& origin, const Submitted& submitted) {
-  Lane& lane = lanes_[index.value];
+void Schedule::submit(ReplayQueueIndex index, const Origin& origin, const Submitted& submitted) {
+  ReplayQueue& queue = queues_[index.value];
   const Serial serial{next_.value++};
-  const Mark mark = mark_of(origin, submitted, serial, index);
-  lane.last = serial;
+  const PacketRef ref = ref_of(origin, submitted, serial, index);
+  queue.last = serial;
   const bool plain = holds_queue_until(submitted.packet) == PacketPhase::launched;
-  if (runs_kernel(mark.kind)) {
-    lane.ahead.kernel = mark;
+  if (runs_kernel(ref.kind)) {
+    queue.ahead.kernel = ref;
   }
   if (const Dependencies awaited = plain ? Dependencies{} : dependencies_of(submitted.packet); awaited.count != 0) {
-    lane.ahead.barrier = mark;
-    lane.ahead.awaited = awaited.entries.front().signal;
+    queue.ahead.barrier = ref;
+    queue.ahead.awaited = awaited.entries.front().signal;
   }
   if (const Signal completion = submitted.packet.completion_signal(); !completion.null()) {
-    SignalState& state = state_of(lane.process, completion);
-    state.setter = mark;
-    state.ahead_of_setter = lane.ahead;
+    SignalState& state = state_of(queue.process, completion);
+    state.setter = ref;
+    state.ahead_of_setter = queue.ahead;
   }
   // Most packets have nothing to wait for, and need not be kept.
-  if (plain && lane.held().empty()) {
+  if (plain && queue.held().empty()) {
     complete(index, {origin, submitted, false, serial, {}});
   } else {
-    if (lane.held().empty()) {
+    if (queue.held().empty()) {
       woken_.push_back(index);
-      if (!lane.queue) {
-        free_copy_lanes_.erase(std::ranges::find(free_copy_lanes_.rbegin(), free_copy_lanes_.rend(), index).base() - 1);
+      if (!queue.id) {
+        free_copy_queues_.erase(std::ranges::find(free_copy_queues_.rbegin(), free_copy_queues_.rend(), index).base() -
+                                1);
       }
     }
-    lane.packets.fetch({submitted, origin, serial, host_stores_});
+    queue.packets.fetch({submitted, origin, serial, host_stores_});
     ++held_;
   }
   if (!woken_.empty()) {
     run_woken();
   }
-  if (!lane.held().empty()) {
+  if (!queue.held().empty()) {
     bound_backlog(index);
   }
 }
 
-void Schedule::bound_backlog(LaneIndex index) {
-  const Lane& lane = lanes_[index.value];
+void Schedule::bound_backlog(ReplayQueueIndex index) {
+  const ReplayQueue& queue = queues_[index.value];
   // A producer waits for a free slot, so a full ring's first packet had gone when this one came.
-  const bool lapped = lane.held().size() > lane.slots.value;
+  const bool lapped = queue.held().size() > queue.slots.value;
   if (lapped || held_ > limits::held_packets) {
     const std::uint64_t before = overruled_;
-    catch_up(index, lane.held().front().serial);
+    catch_up(index, queue.held().front().serial);
     overflowed_ = overflowed_ || (!lapped && overruled_ != before);
   }
 }
@@ -145,7 +146,7 @@ void Schedule::change(ProcessId process, const SignalChanged& changed) {
   }
   // HIP reuses a signal only after its last use has completed.
   if (!recorded_ && changed.change != SignalChange::added && is_held(state.setter)) {
-    catch_up(state.setter.lane, state.setter.serial);
+    catch_up(state.setter.queue, state.setter.serial);
   }
   if (changed.change == SignalChange::created) {
     state.setter = {};
@@ -166,9 +167,9 @@ void Schedule::see(ProcessId process, const SignalSeen& seen) {
   const bool explained =
       state.value && (seen.value >= state.host_value || (is_held(state.setter) && seen.value >= *state.value));
   if (state.setter && seen.value <= 0 && !explained) {
-    Serial& confirmed = lanes_[state.setter.lane.value].confirmed;
+    Serial& confirmed = queues_[state.setter.queue.value].confirmed;
     confirmed = std::max(confirmed, state.setter.serial);
-    catch_up(state.setter.lane, state.setter.serial);
+    catch_up(state.setter.queue, state.setter.serial);
   }
   // A value between the host's and ours is a real run that has not completed as much yet.
   if (state.value && seen.value >= *state.value && seen.value <= state.host_value) {
@@ -188,9 +189,9 @@ const SignalState* Schedule::find(ProcessId process, Signal signal) const {
   return found == signals_.end() ? nullptr : &found->second;
 }
 
-bool Schedule::is_held(const Mark& mark) const {
-  return mark && !lanes_[mark.lane.value].held().empty() &&
-         lanes_[mark.lane.value].held().front().serial <= mark.serial;
+bool Schedule::is_held(const PacketRef& ref) const {
+  return ref && !queues_[ref.queue.value].held().empty() &&
+         queues_[ref.queue.value].held().front().serial <= ref.serial;
 }
 
 SignalState& Schedule::state_of(ProcessId process, Signal signal) {
@@ -218,7 +219,7 @@ void Schedule::forget_settled_signals() {
   last_signal_ = nullptr;
   std::erase_if(signals_, [&](const auto& entry) {
     const SignalState& state = entry.second;
-    const auto waits = [this](const auto& waiter) { return is_held({.serial = waiter.second, .lane = waiter.first}); };
+    const auto waits = [this](const auto& waiter) { return is_held({.serial = waiter.second, .queue = waiter.first}); };
     const bool settled = (state.destroyed || state.value.value_or(0) <= 0) && (crowded || !exists(state)) &&
                          state.watchers == 0 && !is_held(state.setter) && std::ranges::none_of(state.waiters, waits);
     return settled && (state.used.value + recent_packets < next_.value || ++recent > most_recent);
@@ -250,15 +251,15 @@ bool Schedule::may_pass(ProcessId process, HeldPacket& packet) {
       dependencies, [&](DependencyIndex index) { return is_met(process, packet, index, dependencies[index]); });
 }
 
-void Schedule::block(LaneIndex index) {
-  const Lane& lane = lanes_[index.value];
-  const HeldPacket& packet = lane.held().front();
+void Schedule::block(ReplayQueueIndex index) {
+  const ReplayQueue& queue = queues_[index.value];
+  const HeldPacket& packet = queue.held().front();
   const Dependencies dependencies = dependencies_of(packet.packet());
   for (DependencyIndex dependency; dependency.value < dependencies.count; ++dependency.value) {
-    auto& waiters = state_of(lane.process, dependencies[dependency].signal).waiters;
+    auto& waiters = state_of(queue.process, dependencies[dependency].signal).waiters;
     if (waiters.size() == waiters.capacity()) {
       std::erase_if(waiters,
-                    [this](const auto& waiter) { return !is_held({.serial = waiter.second, .lane = waiter.first}); });
+                    [this](const auto& waiter) { return !is_held({.serial = waiter.second, .queue = waiter.first}); });
     }
     if (!packet.progress.latch.is_met(dependency) && (waiters.empty() || waiters.back().second != packet.serial)) {
       waiters.emplace_back(index, packet.serial);
@@ -266,12 +267,12 @@ void Schedule::block(LaneIndex index) {
   }
 }
 
-void Schedule::complete(LaneIndex index, const Completion& completion) {
+void Schedule::complete(ReplayQueueIndex index, const Completion& completion) {
   for (Observer* observer : observers_) {
     observer->completed(completion);
   }
   if (const Signal signal = completion.submitted.packet.completion_signal(); !signal.null()) {
-    SignalState& state = state_of(lanes_[index.value].process, signal);
+    SignalState& state = state_of(queues_[index.value].process, signal);
     state.completed = completion.serial;
     if (state.value) {
       set_value(state, static_cast<std::int64_t>(static_cast<std::uint64_t>(*state.value) +
@@ -280,14 +281,14 @@ void Schedule::complete(LaneIndex index, const Completion& completion) {
   }
 }
 
-void Schedule::complete_held(LaneIndex index, HeldPacket& packet) {
-  const Lane& lane = lanes_[index.value];
+void Schedule::complete_held(ReplayQueueIndex index, HeldPacket& packet) {
+  const ReplayQueue& queue = queues_[index.value];
   --held_;
-  if (lane.held().empty() && !lane.queue) {
-    free_copy_lanes_.push_back(index);
+  if (queue.held().empty() && !queue.id) {
+    free_copy_queues_.push_back(index);
   }
   const std::span waited_for{packet.waited_for.begin(), std::ranges::remove(packet.waited_for, Serial{}).begin()};
-  complete(index, {packet.origin, packet.submitted, !lane.queue, packet.serial, waited_for});
+  complete(index, {packet.origin, packet.submitted, !queue.id, packet.serial, waited_for});
 }
 
 void Schedule::set_value(SignalState& state, std::int64_t value) {
@@ -303,11 +304,11 @@ void Schedule::set_value(SignalState& state, std::int64_t value) {
 
 void Schedule::wake_waiters(SignalState& state) {
   std::erase_if(state.waiters, [this](const auto& waiter) {
-    Lane& lane = lanes_[waiter.first.value];
-    if (lane.held().empty() || lane.held().front().serial != waiter.second) {
+    ReplayQueue& queue = queues_[waiter.first.value];
+    if (queue.held().empty() || queue.held().front().serial != waiter.second) {
       return true;
     }
-    const bool passes = may_pass(lane.process, *lane.packets.begin());
+    const bool passes = may_pass(queue.process, *queue.packets.begin());
     if (passes) {
       woken_.push_back(waiter.first);
     }
@@ -317,12 +318,12 @@ void Schedule::wake_waiters(SignalState& state) {
 
 void Schedule::run_woken() {
   while (!woken_.empty()) {
-    const LaneIndex index = woken_.back();
+    const ReplayQueueIndex index = woken_.back();
     woken_.pop_back();
-    Lane& lane = lanes_[index.value];
+    ReplayQueue& queue = queues_[index.value];
     Steps steps{this, index};
-    lane.packets.drain(steps);
-    if (!lane.held().empty()) {
+    queue.packets.drain(steps);
+    if (!queue.held().empty()) {
       block(index);
     }
   }
@@ -337,19 +338,19 @@ void Schedule::take_as_external(SignalState& state) {
   behind_until_ = state.value || !recorded_ ? next_ : behind_until_;
 }
 
-void Schedule::catch_up(LaneIndex lane, Serial last) {
-  std::vector<Mark> goals;
-  for (Mark goal{.serial = last, .lane = lane}; is_held(goal) || !goals.empty();) {
+void Schedule::catch_up(ReplayQueueIndex queue, Serial last) {
+  std::vector<PacketRef> goals;
+  for (PacketRef goal{.serial = last, .queue = queue}; is_held(goal) || !goals.empty();) {
     if (!is_held(goal)) {
       goal = goals.back();
       goals.pop_back();
       continue;
     }
-    Lane& behind = lanes_[goal.lane.value];
+    ReplayQueue& behind = queues_[goal.queue.value];
     HeldPacket& packet = *behind.packets.begin();
     DependencyLatch& latch = packet.progress.latch;
     const Dependencies dependencies = dependencies_of(packet.packet());
-    std::optional<Mark> earlier;
+    std::optional<PacketRef> earlier;
     for (DependencyIndex index; index.value < dependencies.count && !earlier && !may_pass(behind.process, packet);
          ++index.value) {
       SignalState& state = state_of(behind.process, dependencies[index].signal);
@@ -368,9 +369,9 @@ void Schedule::catch_up(LaneIndex lane, Serial last) {
       goals.push_back(std::exchange(goal, *earlier));
     } else {
       latch.waive();
-      Steps steps{this, goal.lane};
+      Steps steps{this, goal.queue};
       behind.packets.step(steps);
-      woken_.push_back(goal.lane);
+      woken_.push_back(goal.queue);
     }
   }
   run_woken();
@@ -378,13 +379,13 @@ void Schedule::catch_up(LaneIndex lane, Serial last) {
 
 template <class Test> bool Schedule::release_where(Test is_external) {
   bool released = false;
-  for (LaneIndex index; index.value < lanes_.size(); ++index.value) {
-    // A release may move any lane on to a new wait, so every held packet is looked at.
-    for (HeldPacket& packet : lanes_[index.value].packets) {
+  for (ReplayQueueIndex index; index.value < queues_.size(); ++index.value) {
+    // A release may move any queue on to a new wait, so every held packet is looked at.
+    for (HeldPacket& packet : queues_[index.value].packets) {
       const Dependencies dependencies = dependencies_of(packet.packet());
       for (DependencyIndex dependency; dependency.value < dependencies.count; ++dependency.value) {
-        SignalState& state = state_of(lanes_[index.value].process, dependencies[dependency].signal);
-        if (!packet.progress.latch.is_met(dependency) && is_external(lanes_[index.value], packet, state)) {
+        SignalState& state = state_of(queues_[index.value].process, dependencies[dependency].signal);
+        if (!packet.progress.latch.is_met(dependency) && is_external(queues_[index.value], packet, state)) {
           take_as_external(state);
           packet.progress.latch.set(dependency);
           released = true;
@@ -398,20 +399,21 @@ template <class Test> bool Schedule::release_where(Test is_external) {
 }
 
 void Schedule::release_external() {
-  release_where([](const Lane&, const HeldPacket&, const SignalState& state) { return !state.value; });
+  release_where([](const ReplayQueue&, const HeldPacket&, const SignalState& state) { return !state.value; });
 }
 
 bool Schedule::release_reused() {
   // HIP takes signals in turn from a pool of at least 32 for each stream.
   constexpr std::uint64_t soonest_reuse = 16;
-  return !recorded_ && release_where([](const Lane&, const HeldPacket& packet, const SignalState& state) {
+  return !recorded_ && release_where([](const ReplayQueue&, const HeldPacket& packet, const SignalState& state) {
     return state.known_since > packet.host_stores + soonest_reuse;
   });
 }
 
 bool Schedule::release_launched() {
-  return release_where(
-      [](const Lane& lane, const HeldPacket& packet, const SignalState&) { return packet.serial == lane.launched; });
+  return release_where([](const ReplayQueue& queue, const HeldPacket& packet, const SignalState&) {
+    return packet.serial == queue.launched;
+  });
 }
 
 } // namespace aqlsim::trace

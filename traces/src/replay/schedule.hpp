@@ -7,25 +7,25 @@
 
 namespace aqlsim::trace {
 
-/// A queue, or a copy in flight.
-using LaneIndex = Strong<struct LaneIndexTag, std::uint32_t>;
+/// The position of a ReplayQueue.
+using ReplayQueueIndex = Strong<struct ReplayQueueIndexTag, std::uint32_t>;
 
 /// Enough to name a packet after it has gone. The serial is zero for "none".
-struct Mark {
+struct PacketRef {
   Serial serial;
   PacketId id;
   LineNumber line;
-  LaneIndex lane;
+  ReplayQueueIndex queue;
   std::optional<KernelId> kernel;
   PacketKind kind{};
 
   explicit operator bool() const { return serial.value != 0; }
 };
 
-/// The last kernel and the last wait of a lane, at some point in it.
+/// The last kernel and the last wait of a queue, at some point in it.
 struct Ahead {
-  Mark kernel;
-  Mark barrier;
+  PacketRef kernel;
+  PacketRef barrier;
   Signal awaited;
 };
 
@@ -41,10 +41,11 @@ struct HeldPacket {
   [[nodiscard]] const Packet& packet() const { return submitted.packet; }
 };
 
-struct Lane {
+/// One of the trace's queues, or a copy in flight, which is replayed as a queue of barriers.
+struct ReplayQueue {
   ProcessId process;
   /// Empty for a copy.
-  std::optional<QueueId> queue;
+  std::optional<QueueId> id;
   SlotCount slots;
   QueueLifeCycle<HeldPacket> packets;
   Ahead ahead;
@@ -74,11 +75,11 @@ struct SignalState {
   Serial zero_until;
   Serial used;
   /// The last packet to name it as its completion signal, and the last such packet to complete.
-  Mark setter;
+  PacketRef setter;
   Serial completed;
   Ahead ahead_of_setter;
-  /// The first packets of lanes. Some may have gone.
-  std::vector<std::pair<LaneIndex, Serial>> waiters;
+  /// The queues whose first packet waits for it, each with that packet. Some of those may have completed since.
+  std::vector<std::pair<ReplayQueueIndex, Serial>> waiters;
 };
 
 struct SignalKey {
@@ -96,7 +97,7 @@ struct SignalKey {
   };
 };
 
-Mark mark_of(const HeldPacket& packet, LaneIndex lane);
+PacketRef ref_of(const HeldPacket& packet, ReplayQueueIndex queue);
 
 class Schedule {
 public:
@@ -110,7 +111,7 @@ public:
   void change(ProcessId process, const SignalChanged& changed);
   void see(ProcessId process, const SignalSeen& seen);
   /// `next` is the id that the queue's next packet gets.
-  void see_read_index(QueueId queue, PacketId read_index, PacketId next);
+  void see_read_index(QueueId id, PacketId read_index, PacketId next);
   /// A watched signal is not forgotten.
   void watch(ProcessId process, Signal signal) { ++state_of(process, signal).watchers; }
   void unwatch(ProcessId process, Signal signal) { --state_of(process, signal).watchers; }
@@ -130,10 +131,10 @@ public:
   bool release_launched();
 
   [[nodiscard]] bool recorded() const { return recorded_; }
-  [[nodiscard]] const std::vector<Lane>& lanes() const { return lanes_; }
-  [[nodiscard]] const Lane& lane_of(QueueId queue) const { return lanes_[lane_of_queue_.at(queue.value).value]; }
+  [[nodiscard]] const std::vector<ReplayQueue>& queues() const { return queues_; }
+  [[nodiscard]] const ReplayQueue& queue(QueueId id) const { return queues_[index_of_queue_.at(id.value).value]; }
   [[nodiscard]] const SignalState* find(ProcessId process, Signal signal) const;
-  [[nodiscard]] bool is_held(const Mark& mark) const;
+  [[nodiscard]] bool is_held(const PacketRef& ref) const;
   [[nodiscard]] std::uint64_t external_signals() const { return external_signals_; }
   /// Whether a stalled packet was let through only to keep within limits::held_packets.
   [[nodiscard]] bool overflowed() const { return overflowed_; }
@@ -143,30 +144,30 @@ public:
 private:
   struct Steps;
 
-  void submit(LaneIndex index, const Origin& origin, const Submitted& submitted);
-  void bound_backlog(LaneIndex index);
+  void submit(ReplayQueueIndex index, const Origin& origin, const Submitted& submitted);
+  void bound_backlog(ReplayQueueIndex index);
   SignalState& state_of(ProcessId process, Signal signal);
   void forget_settled_signals();
   bool is_met(ProcessId process, HeldPacket& packet, DependencyIndex index, const Dependency& dependency);
   /// Notes which dependencies are met now, and returns whether that is enough.
   bool may_pass(ProcessId process, HeldPacket& packet);
-  void block(LaneIndex index);
-  void complete(LaneIndex index, const Completion& completion);
-  void complete_held(LaneIndex index, HeldPacket& packet);
+  void block(ReplayQueueIndex index);
+  void complete(ReplayQueueIndex index, const Completion& completion);
+  void complete_held(ReplayQueueIndex index, HeldPacket& packet);
   void set_value(SignalState& state, std::int64_t value);
   void wake_waiters(SignalState& state);
   void run_woken();
   void take_as_external(SignalState& state);
-  /// The real run completed the lane's packets up to `last`.
-  void catch_up(LaneIndex lane, Serial last);
+  /// The real run completed the queue's packets up to `last`.
+  void catch_up(ReplayQueueIndex queue, Serial last);
   template <class Test> bool release_where(Test is_external);
 
   std::span<Observer* const> observers_;
   bool recorded_ = true;
-  std::vector<Lane> lanes_;
-  std::vector<LaneIndex> lane_of_queue_;
-  std::vector<LaneIndex> free_copy_lanes_;
-  std::vector<LaneIndex> woken_;
+  std::vector<ReplayQueue> queues_;
+  std::vector<ReplayQueueIndex> index_of_queue_;
+  std::vector<ReplayQueueIndex> free_copy_queues_;
+  std::vector<ReplayQueueIndex> woken_;
   std::unordered_map<SignalKey, SignalState, SignalKey::Hash> signals_;
   /// A signal is mostly set, named by a packet and completed in a row.
   std::pair<const SignalKey, SignalState>* last_signal_ = nullptr;

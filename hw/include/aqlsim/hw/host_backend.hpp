@@ -4,7 +4,7 @@
 
 namespace aqlsim {
 
-/// Runs a scenario's threads as real instructions on this CPU, while the calling thread plays the packet processor.
+/// Runs a scenario's threads as real instructions on this CPU, while the calling thread acts as the packet processor.
 /// All memory is write-back: a bug that needs write-combining memory does not show.
 class HostBackend final : public Backend {
 public:

@@ -23,7 +23,7 @@ struct RocrGpu {
   bool probe = false;
 };
 
-struct RocrSurvey {
+struct RocrInfo {
   /// Its name ends in ROCr's version, which is not ROCm's own number.
   std::string library;
   bool emulated = false;
@@ -32,18 +32,18 @@ struct RocrSurvey {
 };
 
 /// Throws Unavailable, with one helpful line, if there is no ROCr or no GPU.
-RocrSurvey survey_rocr(const std::optional<EmulatorOptions>& emulator = {});
+RocrInfo query_rocr(const std::optional<EmulatorOptions>& emulator = {});
 
 struct RocrOptions {
   /// Set it to run on the emulated driver.
   std::optional<EmulatorOptions> emulator;
-  /// A position in the survey. By default, the first GPU that the probe kernel was built for.
+  /// A position in RocrInfo::gpus. By default, the first GPU that the probe kernel was built for.
   std::optional<GpuId> gpu;
   /// Rings that stand still for a tenth of the patience are rung again, to tell a lost wake-up from a deadlock.
   Supervision supervision;
 };
 
-/// Throws Unavailable as `survey_rocr` does, or if the GPU has no probe kernel.
+/// Throws Unavailable as `query_rocr` does, or if the GPU has no probe kernel.
 std::unique_ptr<Backend> make_rocr_backend(const RocrOptions& options = {});
 
 } // namespace aqlsim

@@ -60,10 +60,10 @@ public:
   [[nodiscard]] PatternResult search(Backend& backend, RunOptions options) const;
 
 private:
-  enum class Stand : std::uint8_t { dispatch, dispatch_with_kernargs, barrier, barrier_value };
+  enum class PacketShape : std::uint8_t { dispatch, dispatch_with_kernargs, barrier, barrier_value };
   struct Step {
     std::uint8_t thread = 0;
-    Stand packet{};
+    PacketShape packet{};
     bool rings = false;
     auto operator<=>(const Step&) const = default;
   };
