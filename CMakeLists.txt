@@ -20,6 +20,7 @@ find_package(Threads REQUIRED)
 include(cmake/targets.cmake)
 
 add_subdirectory(core)
+add_subdirectory(exec)
 add_subdirectory(sim)
 add_subdirectory(traces)
 if(AQLSIM_BUILD_TRACES)

@@ -24,7 +24,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # The audit loads libdw at run time, which dpkg-shlibdeps cannot see.
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libboost-context-dev, libdw1")
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libboost-context-dev, libdw1, libzydis-dev")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS
       "libamdhip64-5, libhsa-runtime64-1, libbz2-dev, libcsv-dev, liblzma-dev, libzstd-dev, zlib1g-dev")
   include(CPack)

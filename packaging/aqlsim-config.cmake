@@ -3,6 +3,7 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 find_dependency(Boost 1.74 COMPONENTS context)
+find_dependency(zydis 4)
 include(${CMAKE_CURRENT_LIST_DIR}/aqlsim-targets.cmake)
 
 foreach(aqlsim_component IN LISTS aqlsim_FIND_COMPONENTS)

@@ -1,0 +1,224 @@
+#include "x86/stand_ins.hpp"
+#include "x86/thread_storage.hpp"
+
+#include <fmt/core.h>
+
+#include <dlfcn.h>
+#include <linux/futex.h>
+#include <sys/single_threaded.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace aqlsim::x86 {
+namespace {
+
+using Redirections = std::vector<std::pair<Address, Address>>;
+
+Redirections find_redirections() {
+  // The unwinder fills a table the first time that it runs, and threads would race to do that.
+  try {
+    throw Unavailable("");
+  } catch (const Unavailable&) { // NOLINT(bugprone-empty-catch)
+  }
+  Redirections found;
+  for (const std::vector<StandIn>& group : {heap_stand_ins(), locking_stand_ins(), process_stand_ins()}) {
+    for (const StandIn& stand_in : group) {
+      found.emplace_back(address_of(dlsym(RTLD_DEFAULT, stand_in.symbol)), stand_in.code);
+    }
+  }
+  return found;
+}
+
+template <class T> std::span<std::byte> bytes_of(T& value) { return std::as_writable_bytes(std::span{&value, 1}); }
+
+} // namespace
+
+Runtime::Runtime() {
+  static const Redirections& redirections = *new Redirections{find_redirections()};
+  static const bool has_thread_sanitizer = dlsym(RTLD_DEFAULT, "__tsan_init") != nullptr;
+  if (has_thread_sanitizer) {
+    throw Unavailable("ThreadSanitizer's own code cannot run in a simulated thread");
+  }
+  if (address_of(dlsym(RTLD_DEFAULT, "malloc")) == Address{}) {
+    throw Unavailable("the C library is linked statically");
+  }
+  for (const auto& [function, stand_in] : redirections) {
+    executor.redirect(function, stand_in);
+  }
+  for (std::uint8_t request = 0; request < static_cast<std::uint8_t>(Request::count); ++request) {
+    executor.call_out_at(address_for(static_cast<Request>(request)));
+  }
+  // While this is set, libstdc++ counts references without a lock prefix.
+  constexpr std::byte no{};
+  executor.memory.write_for_all(executor.memory.locate(address_of(&__libc_single_threaded)), &no, 1);
+}
+
+void Runtime::start(ThreadArea area, void (*function)(const void*), const void* argument) {
+  const std::array<std::uint64_t, 2> arguments{reinterpret_cast<std::uintptr_t>(function), address_of(argument).value};
+  executor.start(area, Address{reinterpret_cast<std::uintptr_t>(&run_thread)}, arguments);
+}
+
+std::optional<Address> Runtime::thread_id_address(ThreadArea area) { return thread_id_field(area); }
+
+ThreadArea Runtime::area() { return *ThreadArea::holding(executor.memory.get<Address>(cells::thread_pointer)); }
+
+Halt Runtime::run(InstructionCount most) {
+  const InstructionCount start = executor.executed;
+  std::optional<Halt> halted;
+  while (!halted) {
+    const std::uint64_t spent = std::min(most.value, executor.executed.value - start.value);
+    switch (executor.run(InstructionCount{most.value - spent})) {
+    case Stop::returned: return Halt::finished;
+    case Stop::needs_value: return Halt::needs_value;
+    case Stop::call_out: halted = call_out(); break;
+    case Stop::system_call: halted = system_call(); break;
+    case Stop::time_stamp: halted = read_clock(); break;
+    case Stop::pause: return Halt::idles;
+    case Stop::crashed: return Halt::crashed;
+    case Stop::unsupported: return halt(Halt::unsupported, "the instruction " + executor.reason);
+    case Stop::out_of_instructions: return Halt::out_of_instructions;
+    }
+  }
+  return *halted;
+}
+
+void Runtime::answer(std::uint64_t value) {
+  if (executor.next_instruction() == address_for(Request::event)) {
+    executor.finish_call(value);
+  } else {
+    executor.answer(value);
+  }
+}
+
+void Runtime::answer_time(bool jumps) {
+  std::uint64_t count = clock_jumps() + (jumps ? 1 : 0);
+  if (jumps && !executor.write(area().heap() + Bytes{offsetof(ThreadState, clock_jumps)}, bytes_of(count))) {
+    throw Unavailable("a thread's heap is damaged");
+  }
+  if (executor.next_instruction() == address_for(Request::clock)) {
+    executor.finish_call(count);
+  } else {
+    // RDTSC, whose jump is weeks long.
+    executor.write(Register::rax, 0);
+    executor.write(Register::rdx, (count + 1) << 22U);
+  }
+}
+
+std::uint64_t Runtime::clock_jumps() {
+  std::uint64_t count = 0;
+  return executor.read(area().heap() + Bytes{offsetof(ThreadState, clock_jumps)}, bytes_of(count)) ? count : 0;
+}
+
+std::optional<Halt> Runtime::read_clock() {
+  if (clock_jumps() < most_clock_jumps) {
+    return Halt::needs_time;
+  }
+  simplifications.insert(Simplification::clock_stopped);
+  answer_time(false);
+  return std::nullopt;
+}
+
+std::optional<Halt> Runtime::call_out() {
+  const auto text = [this](std::size_t argument) { return executor.read_text(Address{executor.argument(argument)}); };
+  switch (static_cast<Request>((executor.next_instruction() - address_for({})).value / request_spacing.value)) {
+  case Request::event: return take_event();
+  case Request::outside: return call_outside();
+  case Request::crash: return halt(Halt::crashed, text(0) + text(1));
+  case Request::refuse: return halt(Halt::unsupported, text(0));
+  case Request::clock: return read_clock();
+  case Request::idle: executor.finish_call(0); return Halt::idles;
+  case Request::identity:
+    asked_identity = true;
+    executor.finish_call(area().thread_pointer().value);
+    break;
+  case Request::simplify:
+    simplifications.insert(static_cast<Simplification>(executor.argument(0)));
+    executor.finish_call(0);
+    break;
+  case Request::count: break;
+  }
+  return std::nullopt;
+}
+
+std::optional<Halt> Runtime::take_event() {
+  const Address from{executor.argument(0)};
+  Event event;
+  // Field by field, since the padding holds litter that must decide nothing.
+  const auto read_fields = [&](auto&... fields) {
+    return (executor.read(from + (address_of(&fields) - address_of(&event)), bytes_of(fields)) && ...);
+  };
+  auto& [kind, width, same_instruction, scope, flat, address, value, condition, text, site] = event;
+  if (!read_fields(kind, width, same_instruction, scope, flat, address, value, condition.comparison, condition.operand,
+                   condition.mask, text, site.file, site.function, site.line)) {
+    return halt(Halt::unsupported, "an event that lies in shared memory");
+  }
+  for (const char** words : {&text, &site.file, &site.function}) {
+    if (ThreadArea::holding(address_of(*words))) {
+      *words = texts.keep(executor.read_text(address_of(*words)));
+    }
+  }
+  executor.events.push_back({event});
+  if (yields_value(kind)) {
+    return Halt::needs_value;
+  }
+  executor.finish_call(0);
+  return kind == EventKind::fail ? std::optional{Halt::finished} : std::nullopt;
+}
+
+std::optional<Halt> Runtime::call_outside() {
+  const auto function = reinterpret_cast<std::uint64_t (*)(const void*)>(executor.argument(0));
+  const std::size_t size = executor.argument(2);
+  std::vector<std::max_align_t> copy(size / sizeof(std::max_align_t) + 1);
+  if (!executor.read(Address{executor.argument(1)}, std::as_writable_bytes(std::span{copy}).first(size))) {
+    return halt(Halt::unsupported, "a call to the real process whose argument lies in shared memory");
+  }
+  executor.finish_call(function(copy.data()));
+  return std::nullopt;
+}
+
+std::optional<Halt> Runtime::system_call() {
+  const auto number = static_cast<std::int64_t>(executor.read(Register::rax));
+  const auto gives = [this](std::uint64_t result, std::optional<Halt> then = std::nullopt) {
+    executor.write(Register::rax, result);
+    executor.write(Register::rcx, 0);
+    executor.write(Register::r11, 0);
+    return then;
+  };
+  switch (number) {
+  case SYS_sched_yield:
+  case SYS_nanosleep:
+  case SYS_clock_nanosleep: return gives(0, Halt::idles);
+  case SYS_getpid: return gives(static_cast<std::uint64_t>(getpid()));
+  case SYS_gettid: asked_identity = true; return gives(thread_id_in(area()));
+  case SYS_exit_group: return halt(Halt::crashed, "an exit of the whole process");
+  case SYS_write:
+    if (const auto file = static_cast<int>(executor.argument(0)); file == STDOUT_FILENO || file == STDERR_FILENO) {
+      return gives(executor.argument(2));
+    }
+    break;
+  case SYS_futex: {
+    // A wait may end for no reason, so its caller looks at the word again, and waiting is spinning.
+    const int operation = static_cast<int>(executor.argument(1)) & FUTEX_CMD_MASK;
+    if (operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET) {
+      return gives(0);
+    }
+    if (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) {
+      if (executor.read(Register::r10) != 0) {
+        return halt(Halt::unsupported, "a futex wait with a timeout");
+      }
+      simplifications.insert(Simplification::wakes_are_not_needed);
+      return gives(0, Halt::idles);
+    }
+    break;
+  }
+  default: break;
+  }
+  return halt(Halt::unsupported, fmt::format("system call {}", number));
+}
+
+Halt Runtime::halt(Halt why, std::string reason) {
+  executor.reason = std::move(reason);
+  return why;
+}
+
+} // namespace aqlsim::x86
