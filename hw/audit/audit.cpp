@@ -30,6 +30,9 @@ RunResult judge_path(const CapturedPath& path, Backend& checker, const RunOption
       result.reason = fmt::format("whether a {} is possible depends on code that was not stepped", name(feared));
     }
   }
+  if (result.verdict == Verdict::clean) {
+    add_assumptions(result.assumptions, path.assumptions);
+  }
   if (result.finding) {
     name_places_in_full(*result.finding, path);
   }

@@ -86,6 +86,9 @@ Capture read_capture(const Log& log) {
   }
   if (log.unfinished != 0) {
     capture.problems.emplace_back("the program ended in the middle of a submission");
+  } else if (log.unpublished_ids > 0) {
+    // No path shows it, since a path holds only the slots that were written.
+    capture.problems.emplace_back("an id was reserved, and no packet was seen to be published for it");
   }
   read_paths(log, symbols, capture);
   if (capture.paths.empty() && capture.problems.empty()) {

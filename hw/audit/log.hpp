@@ -133,6 +133,8 @@ struct Log {
   std::atomic<std::uint64_t> stepped;
   /// Submissions that have written to a ring and that no path accounts for yet.
   std::atomic<std::int64_t> unfinished;
+  /// Ids that a write index has passed, and that have no packet yet.
+  std::atomic<std::int64_t> unpublished_ids;
   std::array<LoggedProblem, names_of(Problem{}).size()> problems;
   SharedList<std::array<char, PATH_MAX>, limits::modules> modules;
   SharedList<LoggedPath, limits::paths> paths;

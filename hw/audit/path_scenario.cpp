@@ -30,10 +30,13 @@ public:
   }
   [[nodiscard]] Scenario scenario(UnseenCode unseen) const;
   [[nodiscard]] std::vector<CapturedInstruction> listing() const;
+  [[nodiscard]] std::vector<std::string> assumptions() const;
 
 private:
   void lay_out();
   void translate_packets();
+  [[nodiscard]] std::vector<Event> script(UnseenCode unseen) const;
+  [[nodiscard]] std::vector<BufferId> kernargs_unwritten_by(std::span<const Event> script) const;
   [[nodiscard]] Address kernargs_of(std::uint32_t packet) const;
   [[nodiscard]] Address address_of(const LoggedEvent& event) const;
   [[nodiscard]] std::uint64_t ring_value(const LoggedEvent& event) const;
@@ -169,7 +172,7 @@ Event PathModel::event_of(std::size_t position, PacketId& write_index) const {
   return event;
 }
 
-Scenario PathModel::scenario(UnseenCode unseen) const {
+std::vector<Event> PathModel::script(UnseenCode unseen) const {
   std::vector<Event> script;
   PacketId write_index = first_;
   for (std::size_t position = 0; position < events_.size(); ++position) {
@@ -183,9 +186,42 @@ Scenario PathModel::scenario(UnseenCode unseen) const {
       script.push_back(event_of(position, write_index));
     }
   }
+  return script;
+}
+
+std::vector<BufferId> PathModel::kernargs_unwritten_by(std::span<const Event> script) const {
+  std::vector<BufferId> unwritten;
+  for (const auto& [packet, buffer] : kernargs_) {
+    const auto writes_them = [start = kernargs_of(packet)](const Event& event) {
+      return (is_store(event.kind) || is_locked(event.kind)) && event.address - start < captured_kernargs;
+    };
+    if (std::ranges::none_of(script, writes_them)) {
+      unwritten.push_back(buffer);
+    }
+  }
+  return unwritten;
+}
+
+std::vector<std::string> PathModel::assumptions() const {
+  std::vector<std::string> assumed{"no signal is changed or reused too early, which the audit does not watch"};
+  if (!kernargs_.empty()) {
+    assumed.emplace_back("no later submission reuses kernargs while their kernel runs");
+  }
+  if (!kernargs_unwritten_by(script(UnseenCode::worst_case)).empty()) {
+    assumed.emplace_back("kernargs that a submission does not write were written before it, as a graph's are");
+  }
+  return assumed;
+}
+
+Scenario PathModel::scenario(UnseenCode unseen) const {
+  const std::vector<Event> script = this->script(unseen);
   const bool ring_at_end = logged_.rung_elsewhere && unseen == UnseenCode::best_case;
   const PacketId end = first_ + PacketCount{packets_.size()};
   Scenario scenario = base_scenario_;
+  // A path is one submission, so it cannot tell kernargs that were written earlier from those that never were.
+  for (const BufferId buffer : kernargs_unwritten_by(script)) {
+    scenario.layout.buffers.at(buffer.value).initial = {1, 1};
+  }
   scenario.add_thread("submitter", [script, ring_at_end, end, fill = ring_is_full_](EventPort& port) {
     const Queue& queue = port[QueueId{}];
     for (std::uint32_t slot = 0; fill && slot < queue.slots.value; ++slot) {
@@ -253,7 +289,7 @@ CapturedPath path_from(const LoggedPath& logged, Symbols& symbols) {
   const PathModel model{logged, symbols};
   return {model.scenario(UnseenCode::worst_case),
           model.has_unseen() ? std::optional{model.scenario(UnseenCode::best_case)} : std::nullopt, model.listing(),
-          SubmissionCount{static_cast<std::uint64_t>(logged.submissions)}};
+          SubmissionCount{static_cast<std::uint64_t>(logged.submissions)}, model.assumptions()};
 }
 
 } // namespace aqlsim::capture

@@ -255,6 +255,9 @@ const Writer right_writers[] = {
      store_kernarg(static_cast<uint64_t>(round_number), 0);
      submit([](uint64_t id) { body_plain(id, kernargs_for(id)); }); }},
   {"plain-kernargs", [] { submit([](uint64_t id) { store_kernarg(id, 0); body_plain(id, kernargs_for(id)); }); }},
+  {"kernargs-written-once", [] {
+     if (round_number == 0) { store_kernarg(0, 0); }
+     submit([](uint64_t id) { body_plain(id, kernargs_for(0)); }); }},
   {"kernargs-from-file", [] {
      FILE* zeros = fopen("/dev/zero", "r");
      require(read(fileno(zeros), kernarg_pool, 4096) == 4096, "a system call could not write to kernarg memory");
@@ -346,6 +349,8 @@ const Writer doubtful_writers[] = {
      submit([](uint64_t id) { body_plain(id); sem_post(&turns[0]); sem_wait(&turns[1]); }); }},
   {"body-written-ahead", [] {
      submit([](uint64_t id) { if (id == 0) { body_plain(id); } body_nt(id + 1); }); }},
+  {"skipped-id", [] { const uint64_t id = reserve(2) + 1; body_plain(id); publish_and_ring(id); _exit(0); }},
+  {"last-id-unused", [] { submit_plain(); reserve(); _exit(0); }},
   {"killed", [] { submit_plain(); body_plain(reserve()); raise(SIGKILL); }},
   {"rung-by-another-thread", [] {
      in_threads([](void*) -> void* { publish_one(); return nullptr; }, 1);

@@ -127,6 +127,18 @@ TEST_CASE("a loaded kernel's symbol says where its kernargs end") {
   CHECK(outcomes(audit_writer("hidden-kernarg-late")).starts_with("stale-kernarg"));
 }
 
+TEST_CASE("a clean audit says what it did not watch") {
+  constexpr std::string_view written_earlier = "kernargs that a submission does not write";
+  const Audit earlier = audit_writer("kernargs-written-once", "3");
+  INFO(earlier.report(true));
+  CHECK(outcomes(earlier) == right_but_exposed);
+  CHECK(contains(earlier.report(), written_earlier));
+  const std::string each_time = audit_writer("kernargs").report();
+  CHECK_FALSE(contains(each_time, written_earlier));
+  CHECK(contains(each_time, "no later submission reuses kernargs"));
+  CHECK(contains(each_time, "no signal is changed or reused too early"));
+}
+
 TEST_CASE("what was not seen is inconclusive") {
   const auto reason = [](const Audit& done) {
     CHECK(done.rows.front().result.verdict == Verdict::inconclusive);
@@ -136,6 +148,8 @@ TEST_CASE("what was not seen is inconclusive") {
   CHECK(contains(reason(audit_writer("undecoded")), "could not be decoded: hsa_writers.cpp:"));
   CHECK(contains(reason(audit_writer("rung-by-another-thread")), "not stepped"));
   CHECK(contains(reason(audit_writer("shared-slot", "1")), "two threads wrote to one slot"));
+  CHECK(contains(reason(audit_writer("skipped-id")), "an id was reserved"));
+  CHECK(contains(reason(audit_writer("last-id-unused")), "an id was reserved"));
   CHECK(contains(reason(audit_writer("body-written-ahead")), "in another submission"));
   CHECK(contains(reason(audit_program("hsa_writers_gxx_o2", {"killed"}, SIGKILL)), "middle of a submission"));
 }

@@ -207,6 +207,8 @@ void Submission::access(EventKind kind, const QueueRef& queue, Place place, std:
     queue->note_doorbell(use.rung_end, writer_);
     release_slots(use, true);
   }
+  process_->journal.log().unpublished_ids +=
+      queue->recount_unpublished(std::max(queue->write_index(), use.write_index));
 }
 
 void Submission::store_to_ring(QueueUse& use, PacketId id, const RawEvent& event) {
@@ -222,7 +224,9 @@ void Submission::store_to_ring(QueueUse& use, PacketId id, const RawEvent& event
   packet.written |= first_bytes(event.size.value) << event.address.value;
   packet.written_weakly |= is_weak(event);
   if (packet.published()) {
-    state.published_end = id + PacketCount{1};
+    if (std::exchange(state.published_end, id + PacketCount{1}) != id + PacketCount{1}) {
+      use.queue->note_published();
+    }
     state.prepared = 0;
     state.prepared_weakly = false;
     use.published_end = std::max(use.published_end, state.published_end);

@@ -4,6 +4,7 @@
 #include <hsa/amd_hsa_signal.h>
 
 #include <cstring>
+#include <utility>
 
 namespace aqlsim::stepper {
 namespace {
@@ -35,6 +36,7 @@ WatchedQueue::WatchedQueue(const hsa_queue_t& queue, MemoryType ring, bool decoy
   const bool hardware = has_hardware_doorbell(queue);
   doorbell_ = hardware ? address_of(signal.hardware_doorbell_ptr) : address_of(&signal.value);
   spec_.doorbell = hardware ? MemoryType::write_combining : MemoryType::write_back;
+  first_id_ = write_index();
   given_ring_ = ring_;
   given_doorbell_ = doorbell_;
   if (decoys) {
@@ -146,6 +148,13 @@ void WatchedQueue::note_doorbell(PacketId end, WriterId ringer) {
     const auto [path, writer] = unrung_.begin()->second;
     path->rung_elsewhere |= writer != ringer;
   }
+}
+
+std::int64_t WatchedQueue::recount_unpublished(PacketId reserved_end) {
+  const auto unpublished = static_cast<std::int64_t>(reserved_end.value - first_id_.value - published_.value);
+  // A writer that moves the write index last has published more than it has reserved.
+  const std::int64_t before = std::exchange(unpublished_, std::max<std::int64_t>(unpublished, 0));
+  return unpublished_ - before;
 }
 
 Packet WatchedQueue::packet(Bytes slot) const {

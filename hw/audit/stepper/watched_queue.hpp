@@ -74,6 +74,10 @@ public:
   void await_doorbell(PacketId end, capture::LoggedPath& path, WriterId writer);
   void note_doorbell(PacketId end, WriterId ringer);
 
+  void note_published() { ++published_.value; }
+  /// By how much the number of ids below `reserved_end` that have no packet has changed since the last call.
+  std::int64_t recount_unpublished(PacketId reserved_end);
+
 private:
   [[nodiscard]] Address real(Place place) const;
   void point_runtime_at(Address ring, Address doorbell) const;
@@ -90,6 +94,10 @@ private:
   std::pmr::map<Bytes, std::uint32_t> held_;
   std::pmr::vector<Packet> before_opening_;
   PacketId rung_end_;
+  /// The write index when watching began, and the packets since then.
+  PacketId first_id_;
+  PacketCount published_;
+  std::int64_t unpublished_ = 0;
   std::pmr::map<PacketId, std::pair<capture::LoggedPath*, WriterId>> unrung_;
 };
 

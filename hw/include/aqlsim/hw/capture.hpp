@@ -40,6 +40,8 @@ struct CapturedPath {
   std::optional<Scenario> best_case;
   std::vector<CapturedInstruction> listing;
   SubmissionCount submissions;
+  /// What the scenario leaves out, and a clean verdict therefore takes for granted.
+  std::vector<std::string> assumptions;
 
   /// The scenario in which a violation counts, and so the one to ask for advice.
   [[nodiscard]] const Scenario& certain() const { return best_case ? *best_case : scenario; }
