@@ -87,7 +87,7 @@ std::optional<PacketDefect> code_defect(const KernelDispatch& dispatch) {
   if (dispatch.kernel_object.value == 0) {
     return PacketDefect::null_kernel;
   }
-  if (dispatch.kernarg_address.value % 16 != 0) {
+  if (dispatch.kernarg_address.value % kernarg_alignment.value != 0) {
     return PacketDefect::misaligned_kernarg;
   }
   return std::nullopt;

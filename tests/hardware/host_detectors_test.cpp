@@ -115,6 +115,25 @@ TEST_CASE("kernargs are stale if rewritten before their kernel completes, in eit
   }
 }
 
+TEST_CASE("kernargs with a size of their own end there, so a bump allocator may fill the next block at once") {
+  const auto make = [](Bytes first_size) {
+    Scenario scenario;
+    const QueueId queue = scenario.add_queue();
+    const BufferId pool = scenario.add_buffer({.size = Bytes{128}});
+    scenario.add_thread("producer", [=](auto& port) {
+      for (const auto& [offset, size] : {std::pair{Bytes{0}, first_size}, {Bytes{32}, Bytes{96}}}) {
+        port.size_kernargs(port[pool] + offset, size);
+        port.store(port[pool] + offset, std::uint64_t{1});
+        submit(port, port[queue], plain_writer, port.probe({}, port[pool] + offset));
+      }
+    });
+    return scenario;
+  };
+  HostBackend host;
+  CHECK(shows(host, make(Bytes{48}), FindingKind::stale_kernarg));
+  CHECK(anything_in(host, make(Bytes{32})) == "");
+}
+
 TEST_CASE("a barrier may pass although its signals were never zero together") {
   check_pair(FindingKind::assertion_failed, [](bool broken) {
     return with_signals_zero_in_turn(broken, [](auto& port, const Queue&, Signal first, Signal done) {

@@ -99,11 +99,13 @@ std::optional<std::string> native_threads_refusal(const Scenario& scenario) {
 }
 
 NativeThreads::NativeThreads(const Scenario& scenario, const Bindings& bindings, const MemoryMap& memory,
-                             const ThreadPlacement& placement) {
+                             const ThreadPlacement& placement)
+    : kernarg_sizes_(scenario.layout, memory) {
   for (const ThreadGroup& group : scenario.threads) {
     for (std::uint32_t member = 0; member < group.count.value; ++member) {
       std::string name = group.count.value == 1 ? group.name : fmt::format("{} {}", group.name, member);
-      fibers_.push_back(std::make_unique<ThreadFiber>(std::move(name), group.on_hardware, bindings, memory));
+      fibers_.push_back(
+          std::make_unique<ThreadFiber>(std::move(name), group.on_hardware, bindings, memory, kernarg_sizes_));
     }
   }
   const std::size_t own = placement.with_caller || placement.cores.empty() ? 1 : 0;
@@ -137,6 +139,7 @@ Pacing& NativeThreads::pacing(ThreadId thread) { return fibers_.at(thread.value)
 Tick NativeThreads::ticks(ThreadId thread) const { return fibers_.at(thread.value)->ticks(); }
 
 void NativeThreads::start() {
+  kernarg_sizes_.forget_all();
   disturb();
   orders_.run.store(orders_.run.load(std::memory_order_relaxed) + 1, std::memory_order_release);
 }

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "harness/cores.hpp"
+#include "harness/kernarg_sizes.hpp"
 #include "harness/memory_map.hpp"
 #include "harness/pacing.hpp"
 
@@ -75,6 +76,7 @@ public:
   [[nodiscard]] std::vector<Cause> waits() const;
   /// When not running: appends every value that threads stored to the queue's doorbell in this run.
   void list_rings(QueueId queue, std::vector<PacketId>& values) const;
+  [[nodiscard]] const KernargSizes& kernarg_sizes() const { return kernarg_sizes_; }
 
 private:
   class Worker;
@@ -89,6 +91,7 @@ private:
   };
 
   Orders orders_;
+  KernargSizes kernarg_sizes_;
   std::vector<std::unique_ptr<ThreadFiber>> fibers_;
   std::vector<std::unique_ptr<Worker>> workers_;
   Worker* own_worker_ = nullptr;

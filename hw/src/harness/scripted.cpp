@@ -63,7 +63,7 @@ private:
       return 2;
     }
     if (!is_access(event.kind)) {
-      perform_other(port, event);
+      perform_other(port, at, event);
       return 1;
     }
     switch (event.width) {
@@ -106,13 +106,14 @@ private:
     }
   }
 
-  static void perform_other(HardwarePort& port, const Event& event) {
+  static void perform_other(HardwarePort& port, Address at, const Event& event) {
     switch (event.kind) {
     case EventKind::sfence: port.sfence(); break;
     case EventKind::mfence: port.mfence(); break;
     case EventKind::lfence: port.lfence(); break;
     case EventKind::fail: port.require(false, event.text, event.site); break;
-    default: break; // `observe` and `size_kernargs` speak to the simulator, and are no instructions
+    case EventKind::size_kernargs: port.size_kernargs(at, Bytes{event.value}); break;
+    default: break; // `observe` speaks to the simulator, and is no instruction
     }
   }
 

@@ -20,8 +20,8 @@ constexpr std::uint64_t ticks_per_turn = 1U << 16U;
 } // namespace
 
 ThreadFiber::ThreadFiber(std::string thread, const std::function<void(HardwarePort&)>& body, const Bindings& bindings,
-                         const MemoryMap& memory)
-    : HardwarePort(bindings), name_(std::move(thread)), body_(&body), memory_(&memory) {
+                         const MemoryMap& memory, KernargSizes& kernarg_sizes)
+    : HardwarePort(bindings), name_(std::move(thread)), body_(&body), memory_(&memory), kernarg_sizes_(&kernarg_sizes) {
   has_movdir64b_ = cpu_has_movdir64b();
 }
 

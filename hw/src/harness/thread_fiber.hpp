@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/kernarg_sizes.hpp"
 #include "harness/memory_map.hpp"
 #include "harness/pacing.hpp"
 
@@ -26,7 +27,7 @@ public:
 
   /// Keeps references to all but `thread`.
   ThreadFiber(std::string thread, const std::function<void(HardwarePort&)>& body, const Bindings& bindings,
-              const MemoryMap& memory);
+              const MemoryMap& memory, KernargSizes& kernarg_sizes);
 
   void abandon_run() override;
 
@@ -58,6 +59,7 @@ private:
   void on_tick() override;
   void on_many_reads(Address last, Site site) override;
   void on_waiting(Address on, Site site) override;
+  void on_kernargs_sized(Address kernargs, Bytes size) override { kernarg_sizes_->set(kernargs, size); }
   void on_failed(const char* what, Site site) override;
   void on_impossible_direct_store(Address to, Site site) override;
 
@@ -68,6 +70,7 @@ private:
   std::string name_;
   const std::function<void(HardwarePort&)>* body_;
   const MemoryMap* memory_;
+  KernargSizes* kernarg_sizes_;
   State state_ = State::stopped;
   std::atomic<bool> interrupted_{false};
   Tick next_tick_;

@@ -37,7 +37,8 @@ public:
                          .cores = {cores.begin() + 1, cores.end()}}),
         steering_(scenario, options, setup.reach) {
     for (QueueId id; Mailbox & mailbox : setup.mailboxes) {
-      queues_.emplace_back(arena_, id, options.processor, Fetcher{mailbox, setup.on_device});
+      queues_.emplace_back(arena_, native_threads_.kernarg_sizes(), id, options.processor,
+                           Fetcher{mailbox, setup.on_device});
       ++id.value;
     }
   }

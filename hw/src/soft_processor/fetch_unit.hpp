@@ -145,7 +145,7 @@ private:
   }
 
   AQLSIM_BUS_CODE void read_kernargs(Address from) {
-    if (from.value - order_.memory.value >= order_.memory_size.value || from.value % 16 != 0) {
+    if (from.value - order_.memory.value >= order_.memory_size.value || from.value % kernarg_alignment.value != 0) {
       return;
     }
     for (std::uint64_t offset = 0; offset < order_.kernarg_size.value; offset += 64) {

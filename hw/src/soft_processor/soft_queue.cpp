@@ -24,10 +24,11 @@ bool still_holds(Address start, std::span<const std::byte> copy) {
 
 } // namespace
 
-SoftQueue::SoftQueue(const Arena& arena, QueueId id, Processor processor, Fetcher fetcher)
-    : arena_(&arena), id_(id), processor_(processor), fetcher_(fetcher) {
+SoftQueue::SoftQueue(const Arena& arena, const KernargSizes& kernarg_sizes, QueueId id, Processor processor,
+                     Fetcher fetcher)
+    : arena_(&arena), kernarg_sizes_(&kernarg_sizes), id_(id), processor_(processor), fetcher_(fetcher) {
   for (const BufferSpec& buffer : arena.layout().buffers) {
-    kernarg_size_ = std::max(kernarg_size_, std::min(kernarg_block_of(buffer), most_fetched_kernargs));
+    fetched_kernargs_ = std::max(fetched_kernargs_, std::min(kernarg_block_of(buffer), most_fetched_kernargs));
   }
 }
 
@@ -71,7 +72,7 @@ void SoftQueue::order_fetch() {
                   .gap = processor_ == Processor::amd_split ? std::max<std::uint64_t>(policy_.gap.value, 1) : 0,
                   .memory = arena_->range().start,
                   .memory_size = arena_->range().size,
-                  .kernarg_size = kernarg_size_,
+                  .kernarg_size = fetched_kernargs_,
                   .bell = bell_});
 }
 
@@ -163,7 +164,7 @@ bool SoftQueue::receive(const Mailbox& answer) {
     policy_.look_ahead = {};
     return true;
   }
-  const auto kernargs = std::as_bytes(std::span{answer.kernargs}).first(kernargs_of(packet).size.value);
+  const auto kernargs = std::as_bytes(std::span{answer.kernargs}).first(kernarg_size_of(packet).value);
   packets_.fetch({take(packet), {kernargs.begin(), kernargs.end()}});
   return true;
 }
@@ -216,7 +217,7 @@ bool SoftQueue::is_signal(Signal signal) const {
   return region != nullptr && region->base == signal.handle;
 }
 
-AddressRange SoftQueue::kernargs_of(const Packet& packet) const {
+Bytes SoftQueue::kernarg_size_of(const Packet& packet) const {
   const Address start = kernarg_address_of(packet);
   const Region* region = arena_->map().find(start, RegionKind::buffer);
   if (region == nullptr || region->size == Bytes{}) {
@@ -225,7 +226,8 @@ AddressRange SoftQueue::kernargs_of(const Packet& packet) const {
   const BufferSpec& buffer = arena_->layout().buffers[region->object];
   const std::uint64_t offset = (start - region->base).value;
   const std::uint64_t block = kernarg_block_of(buffer).value;
-  return {start, Bytes{std::min({block - offset % block, buffer.size.value - offset, kernarg_size_.value})}};
+  const Bytes size = kernarg_sizes_->find(start).value_or(Bytes{block - offset % block});
+  return std::min({size, region->end() - start, fetched_kernargs_});
 }
 
 void SoftQueue::see(FindingKind kind, std::string_view what, PacketId id, const Packet& packet, ByteMask stale) {

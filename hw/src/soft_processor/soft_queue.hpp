@@ -27,8 +27,8 @@ public:
     std::vector<std::byte> kernargs;
   };
 
-  /// Keeps a reference to the arena.
-  SoftQueue(const Arena& arena, QueueId id, Processor processor, Fetcher fetcher);
+  /// Keeps references to the first two.
+  SoftQueue(const Arena& arena, const KernargSizes& kernarg_sizes, QueueId id, Processor processor, Fetcher fetcher);
 
   /// Once the arena is reset, and before the threads start.
   void begin_run(const ProcessorPolicy& policy);
@@ -53,7 +53,7 @@ private:
   [[nodiscard]] const QueueSpec& spec() const { return arena_->layout().queues[id_.value]; }
   [[nodiscard]] bool may_fetch() const;
   [[nodiscard]] bool is_signal(Signal signal) const;
-  [[nodiscard]] AddressRange kernargs_of(const Packet& packet) const;
+  [[nodiscard]] Bytes kernarg_size_of(const Packet& packet) const;
 
   void order_fetch();
   bool receive(const Mailbox& answer);
@@ -63,10 +63,12 @@ private:
   void see(FindingKind kind, std::string_view what, PacketId id, const Packet& packet, ByteMask stale = 0);
 
   const Arena* arena_;
+  const KernargSizes* kernarg_sizes_;
   QueueId id_;
   Processor processor_;
   Fetcher fetcher_;
-  Bytes kernarg_size_;
+  /// How much the fetch unit reads at a kernarg address.
+  Bytes fetched_kernargs_;
   /// The furthest that any run has got, which tells which slots will be used again.
   PacketId furthest_;
 

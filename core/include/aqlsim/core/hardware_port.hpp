@@ -111,7 +111,7 @@ public:
     }
   }
   static void observe(std::uint64_t, Site = {}) {}
-  static void size_kernargs(Address, Bytes, Site = {}) {}
+  void size_kernargs(Address kernargs, Bytes size, Site = {}) { on_kernargs_sized(kernargs, size); }
   /// Ends the run without a finding. It does not return.
   virtual void abandon_run() = 0;
 
@@ -125,6 +125,7 @@ protected:
   /// When `reads_left_` reaches zero.
   virtual void on_many_reads(Address last, Site site) = 0;
   virtual void on_waiting(Address on, Site site) = 0;
+  virtual void on_kernargs_sized(Address kernargs, Bytes size) = 0;
   /// These two do not return.
   virtual void on_failed(const char* what, Site site) = 0;
   virtual void on_impossible_direct_store(Address to, Site site) = 0;

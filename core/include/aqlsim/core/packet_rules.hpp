@@ -56,6 +56,8 @@ constexpr bool runs_kernel(PacketKind kind) {
   return kind == PacketKind::kernel_dispatch || kind == PacketKind::extended_dispatch;
 }
 
+inline constexpr Bytes kernarg_alignment{16};
+
 /// Both formats of dispatch have their kernarg address in this word.
 inline constexpr std::size_t kernarg_word = offsetof(KernelDispatch, kernarg_address) / 8;
 
