@@ -8,8 +8,8 @@ namespace aqlsim::test {
 inline Packet extended(KernelDispatch dispatch, Signal dependency = {}) {
   const Header plain = dispatch.header;
   dispatch.header = make_header(PacketType::vendor, {plain.barrier(), plain.acquire(), plain.release()});
-  dispatch.setup =
-      static_cast<std::uint16_t>(static_cast<unsigned>(VendorFormat::extended_dispatch) | dispatch.setup << 8U);
+  dispatch.setup = static_cast<std::uint16_t>(static_cast<unsigned>(VendorFormat::extended_dispatch) |
+                                              unsigned{dispatch.setup} << 8U);
   dispatch.reserved2 = dependency.handle.value;
   return dispatch;
 }

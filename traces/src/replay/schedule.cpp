@@ -89,7 +89,7 @@ void Schedule::submit(ReplayQueueIndex index, const Origin& origin, const Submit
   const Serial serial{next_.value++};
   const PacketRef ref = ref_of(origin, submitted, serial, index);
   queue.last = serial;
-  const bool plain = holds_queue_until(submitted.packet) == PacketPhase::launched;
+  const bool plain = ref.kind == PacketKind::kernel_dispatch;
   if (runs_kernel(ref.kind)) {
     queue.ahead.kernel = ref;
   }
@@ -102,7 +102,7 @@ void Schedule::submit(ReplayQueueIndex index, const Origin& origin, const Submit
     state.setter = ref;
     state.ahead_of_setter = queue.ahead;
   }
-  // Most packets have nothing to wait for, and need not be kept.
+  // Most packets are dispatches with nothing ahead of them. Their life cycle would end at once, so they are not kept.
   if (plain && queue.held().empty()) {
     complete(index, {origin, submitted, false, serial, {}});
   } else {
