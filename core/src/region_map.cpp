@@ -158,12 +158,20 @@ const Region* RegionMap::find(Address address) const {
   return address < region.end() || address == region.base ? &region : nullptr;
 }
 
-std::string RegionMap::describe(Address address) const {
+const Region* RegionMap::find_near(Address address) const {
+  constexpr Bytes near{std::uint64_t{1} << 20U};
   const auto after = std::ranges::upper_bound(regions_, address, {}, &Region::base);
-  const Region* region = after != regions_.begin() ? &*std::prev(after) : nullptr;
+  if (after != regions_.begin() &&
+      (address - std::prev(after)->base).value < std::prev(after)->size.value + near.value) {
+    return &*std::prev(after);
+  }
+  return after != regions_.end() && after->base - address < near ? &*after : nullptr;
+}
+
+std::string RegionMap::describe(Address address) const {
   // An overrun is easier to read as an offset.
-  constexpr Bytes near{4096};
-  if (region == nullptr || (address - region->base).value >= region->size.value + near.value) {
+  const Region* region = find_near(address);
+  if (region == nullptr || address < region->base) {
     return fmt::format("{:#x}", address.value);
   }
   return words_for(*region, address - region->base, *layout_);

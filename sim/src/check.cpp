@@ -1,7 +1,9 @@
 #include "search/jobs.hpp"
 #include "search/search.hpp"
 
+#include <aqlsim/core/assumptions.hpp>
 #include <aqlsim/core/error.hpp>
+#include <aqlsim/sim/results.hpp>
 
 #include <fmt/format.h>
 
@@ -32,17 +34,26 @@ std::string line_for(const ProcessorResult& result) {
   };
   std::string detail = printable(result.reason);
   if (result.finding) {
-    detail = name(result.finding->kind);
+    std::vector<std::string_view> kinds;
+    std::ranges::transform(finding_kinds(result), std::back_inserter(kinds), name<FindingKind>);
+    detail = fmt::format("{}", fmt::join(kinds, ", "));
+    detail += result.reason.empty() ? "" : "; there may be more: " + printable(result.reason);
   } else if (result.verdict == Verdict::clean) {
     detail = fmt::format("{}, {}; chance of a hash collision below {:.0e}", counted(result.packets.value, "packet"),
                          counted(result.states.value, "state"), 2 * result.collision_bound);
-    if (!result.endless_loops.empty()) {
-      detail += printable(fmt::format("; no timeout assumed at {}", fmt::join(result.endless_loops, ", ")));
-    }
   } else if (result.states.value != 0) {
     detail += fmt::format(" (after {})", counted(result.states.value, "state"));
   }
   return fmt::format("{:<10} {:<12} {}\n", name(result.processor), name(result.verdict), detail);
+}
+
+/// What stays the same when several processors find one bug.
+std::string essence_of(const Finding& finding) {
+  std::set<std::string_view> places;
+  for (const Cause& cause : finding.causes) {
+    places.insert(cause.where);
+  }
+  return fmt::format("{} {}", finding.summary, fmt::join(places, " "));
 }
 
 } // namespace
@@ -61,8 +72,20 @@ std::string CheckResult::report() const {
   for (const ProcessorResult& result : results) {
     text += line_for(result);
   }
-  const ProcessorResult* violation = first_violation();
-  return violation != nullptr ? fmt::format("{}\n{}", text, aqlsim::report(*violation->finding)) : text;
+  text += assumption_lines(assumptions_of(results));
+  const bool lists_all =
+      std::ranges::any_of(results, [](const ProcessorResult& row) { return !row.further_findings.empty(); });
+  std::set<std::string> told;
+  for (const ProcessorResult& result : results) {
+    for (const ListedFinding& listed : findings_of(result)) {
+      if ((lists_all || told.empty()) && told.insert(essence_of(*listed.finding)).second) {
+        text += '\n' + aqlsim::report(*listed.finding);
+        text +=
+            listed.follows_another ? "  This came only after another finding, and may be a consequence of it.\n" : "";
+      }
+    }
+  }
+  return text;
 }
 
 CheckResult check(const Scenario& scenario, const CheckOptions& options) {
@@ -105,7 +128,8 @@ RunResult SimBackend::run(const Scenario& scenario, const RunOptions& options) {
           .runs = RunCount{1},
           .packets = result.packets,
           .elapsed = result.elapsed,
-          .emulated = true};
+          .emulated = true,
+          .assumptions = std::move(result.assumptions)};
 }
 
 } // namespace aqlsim

@@ -66,15 +66,18 @@ TEST_CASE("a write-combining load passes an earlier load unless a fence is betwe
   CHECK(answer_text(message_passing("MT=body:UC", "movl", "mfence")) == in_order);
 }
 
-TEST_CASE("load orders that cannot be listed are inconclusive") {
+TEST_CASE("a write-combining load through a computed address is inconclusive") {
   CHECK(answer_text("X86_64 t\nMT=x:WC\n{p=x;}\nP0;movq (p),%rax;movl (%rax),%ebx;exists 0:rbx=0") == "inconclusive:");
+}
+
+TEST_CASE("many write-combining loads in a row are answered") {
   std::string types = "MT=";
   std::string loads;
   for (const std::string variable : {"a", "b", "c", "d", "e", "f", "g", "h"}) {
     types += variable + ":WC,";
     loads += "movl (" + variable + "),%eax;";
   }
-  CHECK(answer_text("X86_64 t\n" + types + "\n{}\nP0;" + loads + "exists 0:rax=0") == "inconclusive:");
+  CHECK(answer_text("X86_64 t\n" + types + "\n{}\nP0;" + loads + "exists 0:rax=0").starts_with("Allowed"));
 }
 
 TEST_CASE("instructions compute what a CPU does") {

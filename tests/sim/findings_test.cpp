@@ -3,6 +3,8 @@
 
 #include "search/search.hpp"
 
+#include <algorithm>
+
 namespace aqlsim::test {
 namespace {
 
@@ -39,7 +41,7 @@ bool is_missed(Rule rule) {
   return std::ranges::any_of(all_cases(), [&](const Case& pair) {
     const CheckOptions options = on(pair.processor);
     const auto mutant_on = [&](Form form) {
-      return sim::Search{pair.build(form), options, pair.processor, {rule}}.run(unused);
+      return sim::Search{pair.build(form), options, pair.processor, sim::Rules{std::array{rule}}}.run(unused);
     };
     const ProcessorResult wrong = mutant_on(Form::wrong);
     return !wrong.finding || wrong.finding->kind != pair.finding || mutant_on(Form::right).verdict != Verdict::clean;

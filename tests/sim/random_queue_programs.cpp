@@ -1,5 +1,7 @@
 #include "random_programs.hpp"
 
+#include <aqlsim/core/packet_rules.hpp>
+
 namespace aqlsim::test {
 namespace {
 

@@ -36,7 +36,6 @@ void compare_searches(const Scenario& scenario, Seed seed, Tally& tally) {
     const Outcomes found = outcomes_of(scenario, options);
     INFO(CheckResult{{expected.search, found.search}}.report());
     REQUIRE(found.search.verdict == expected.search.verdict);
-    REQUIRE(found.complete_for_ordered_loads == expected.complete_for_ordered_loads);
     REQUIRE((found.search.finding || found.set == expected.set));
   }
   if (expected.search.finding) {

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 namespace aqlsim::litmus {
 namespace {
@@ -16,10 +17,10 @@ namespace {
 /// The widened values of the program's locations.
 using Valuation = std::vector<std::uint64_t>;
 
-void run_thread(const Program& program, ThreadId thread, const Order& order, EventPort& port) {
+void run_thread(const Program& program, ThreadId thread, EventPort& port) {
   const std::vector<Operation>& operations = program.threads[thread.value];
   std::vector<std::uint64_t> results(operations.size());
-  for (const OperationId id : order) {
+  for (OperationId id; id.value < operations.size(); ++id.value) {
     const Operation& operation = operations[id.value];
     const std::uint64_t left = operation.left.in(results);
     const std::uint64_t right = operation.right.in(results);
@@ -47,8 +48,7 @@ void run_thread(const Program& program, ThreadId thread, const Order& order, Eve
   }
 }
 
-/// The threads follow `orders`, which the caller changes between searches.
-Scenario scenario_of(const Program& program, const std::vector<const Order*>& orders) {
+Scenario scenario_of(const Program& program) {
   Scenario scenario{program.name};
   for (const Variable& variable : program.variables) {
     const std::uint64_t used = variable.type.width == 0 ? ~std::uint64_t{0} : width_mask(variable.type.width);
@@ -61,9 +61,8 @@ Scenario scenario_of(const Program& program, const std::vector<const Order*>& or
                          .initial = {is_int ? as_int : variable.initial & used}});
   }
   for (ThreadId thread; thread.value < program.threads.size(); ++thread.value) {
-    scenario.add_thread(fmt::format("P{}", thread.value), [&program, &orders, thread](EventPort& port) {
-      run_thread(program, thread, *orders[thread.value], port);
-    });
+    scenario.add_thread(fmt::format("P{}", thread.value),
+                        [&program, thread](EventPort& port) { run_thread(program, thread, port); });
   }
   return scenario;
 }
@@ -140,40 +139,13 @@ std::vector<FinalState> final_states(const Program& program, std::vector<Valuati
   return states;
 }
 
-/// Searches under every combination of the threads' orders. Returns why it could not, if it could not.
-std::optional<std::string> search_all_orders(const Program& program, CheckOptions options,
-                                             std::set<Outcome>& outcomes) {
-  std::vector<std::vector<Order>> choices;
-  std::size_t combinations = 1;
-  for (const std::vector<Operation>& thread : program.threads) {
-    combinations *= choices.emplace_back(load_orders(program, thread)).size();
-    if (combinations == 0 || combinations > limits::litmus_load_orders) {
-      return fmt::format("write-combining loads may pass earlier loads in more than {} ways, or through a computed "
-                         "address or a partial overlap",
-                         limits::litmus_load_orders);
-    }
-  }
-  std::vector<const Order*> orders(choices.size());
-  const Scenario scenario = scenario_of(program, orders);
-  const auto deadline = std::chrono::steady_clock::now() + options.time_budget;
-  for (std::size_t combination = 0; combination < combinations; ++combination) {
-    for (std::size_t thread = 0, rest = combination; thread < choices.size(); rest /= choices[thread++].size()) {
-      orders[thread] = &choices[thread][rest % choices[thread].size()];
-    }
-    Outcomes found = outcomes_of(scenario, options);
-    if (!found.complete_for_ordered_loads) {
-      return found.search.finding ? found.search.finding->summary : found.search.reason;
-    }
-    if (outcomes.empty()) {
-      outcomes.swap(found.set);
-    }
-    outcomes.merge(found.set);
-    options.time_budget = std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
-    if (options.time_budget.count() <= 0 && combination + 1 < combinations) {
-      return "the time budget is spent";
-    }
-  }
-  return std::nullopt;
+/// The engine lets a write-combining load pass the load that gave it its address, and hardware cannot.
+bool may_pass_its_address(const Program& program) {
+  const auto has_computed_address = [](const Operation& operation) {
+    return operation.kind == decltype(operation.kind){EventKind::load} && operation.left.source;
+  };
+  return std::ranges::count(program.variables, MemoryType::write_combining, &Variable::memory) != 0 &&
+         std::ranges::any_of(std::views::join(program.threads), has_computed_address);
 }
 
 } // namespace
@@ -194,14 +166,18 @@ LitmusAnswer answer_litmus(std::string_view text, const CheckOptions& options) {
   CheckOptions exhaustive = options;
   exhaustive.processors = {Processor::hsa};
   exhaustive.strategy = Strategy::exhaustive;
-  std::set<Outcome> outcomes;
   LitmusAnswer answer{.name = program.name, .quantifier = program.quantifier};
-  if (auto reason = litmus::search_all_orders(program, std::move(exhaustive), outcomes)) {
-    answer.reason = std::move(*reason);
+  if (litmus::may_pass_its_address(program)) {
+    answer.reason = "a load with a computed address may be a write-combining one, which may pass earlier loads";
+    return answer;
+  }
+  const Outcomes outcomes = outcomes_of(litmus::scenario_of(program), exhaustive);
+  if (outcomes.search.verdict != Verdict::clean) {
+    answer.reason = outcomes.search.finding ? outcomes.search.finding->summary : outcomes.search.reason;
     return answer;
   }
   std::vector<litmus::Valuation> valuations;
-  for (const Outcome& outcome : outcomes) {
+  for (const Outcome& outcome : outcomes.set) {
     if (litmus::Valuation values = litmus::valuation_of(program, outcome); litmus::holds(program.filter, values)) {
       valuations.push_back(std::move(values));
     }

@@ -104,10 +104,4 @@ struct Program {
 /// Throws InputError, naming the line.
 Program read_program(std::string_view text);
 
-using Order = std::vector<OperationId>;
-
-/// The engine performs a thread's loads in order, but a write-combining load may pass earlier ones. These are the
-/// orders of the thread's operations that cover it, program order first. Empty if they cannot be listed.
-std::vector<Order> load_orders(const Program& program, std::span<const Operation> thread);
-
 } // namespace aqlsim::litmus

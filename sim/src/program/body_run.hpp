@@ -1,7 +1,7 @@
 // Runs a thread's or a wavefront's code, answering its loads with chosen values.
 #pragma once
 
-#include "machine/model.hpp"
+#include "memory/address_space.hpp"
 
 #include <aqlsim/core/event_port.hpp>
 #include <aqlsim/core/fiber.hpp>

@@ -89,7 +89,7 @@ private:
   /// Merging joins paths that no run takes. One on which the read index falls is surely such.
   [[nodiscard]] bool goes_back(std::uint64_t value) const {
     const Op* load = (*programs_)[path_.back().branch].op;
-    if (load == nullptr || load->space != Space::read_index || load->event.width != 8) {
+    if (load == nullptr || !load->in(RegionKind::read_index) || load->event.width != 8) {
       return false;
     }
     const auto earlier = std::find_if(path_.rbegin() + 1, path_.rend(), [&](const Stop& stop) {
@@ -159,7 +159,7 @@ private:
     std::vector<std::uint64_t> history{loop.body.value};
     for (const auto& [branch, next_edge] : std::span{path_}.first(index)) {
       const Branch& from = (*programs_)[branch];
-      history.push_back(from.op == nullptr || from.op->space == Space::read_index ? 0
+      history.push_back(from.op == nullptr || from.op->in(RegionKind::read_index) ? 0
                                                                                   : from.edges[next_edge - 1].value);
     }
     history.insert(history.end(), {loop.effects_before, loop.op->event.address.value, loop.op->event.site.line});

@@ -34,8 +34,8 @@ Guesses Guesses::without_merging() const {
   return exact;
 }
 
-Programs::Programs(Model& model, Guesses guesses, Tick tick)
-    : model_(&model), guesses_(std::move(guesses)), tick_(std::move(tick)), branches_(1) {}
+Programs::Programs(AddressSpace& memory, Guesses guesses, Tick tick)
+    : memory_(&memory), guesses_(std::move(guesses)), tick_(std::move(tick)), branches_(1) {}
 
 Position Programs::add(Body body) {
   bodies_.push_back(std::move(body));
@@ -69,7 +69,7 @@ Branch Programs::explore(Cursor& cursor, BranchId from, std::uint64_t value) {
   reached.effects_before += parent.op == nullptr || !only_reads(*parent.op, value) ? 1U : 0U;
   scratch_ops_.clear();
   for (const Event& event : events) {
-    const Op* op = model_->resolve(event);
+    const Op* op = memory_->resolve(event);
     if (yields_value(op->kind)) {
       reached.op = op;
     } else {

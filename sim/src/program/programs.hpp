@@ -2,25 +2,18 @@
 // values, and the search only walks the graph.
 #pragma once
 
-#include "machine/interner.hpp"
+#include "memory/interner.hpp"
+#include "memory/undecided.hpp"
 #include "program/body_run.hpp"
 
 #include <deque>
 #include <map>
 #include <memory>
-#include <stdexcept>
 
 namespace aqlsim::sim {
 
 using BodyId = Strong<struct BodyIdTag, std::uint32_t>;
 using BranchId = Strong<struct BranchIdTag, std::uint32_t>;
-using OpIndex = Strong<struct OpIndexTag, std::uint32_t>;
-
-/// Ends a search with "inconclusive".
-class Undecided : public std::runtime_error {
-public:
-  using std::runtime_error::runtime_error;
-};
 
 /// Where a thread is: at the events from `rest` on, which need no value, and then at `branch`. Zero means none.
 struct Position {
@@ -88,7 +81,7 @@ struct Branch {
 
 class Programs {
 public:
-  Programs(Model& model, Guesses guesses, Tick tick);
+  Programs(AddressSpace& memory, Guesses guesses, Tick tick);
 
   /// Returns where the body starts.
   Position add(Body body);
@@ -97,10 +90,16 @@ public:
   [[nodiscard]] const Op* op_at(Position at) const {
     return at.rest.value != 0 ? pool_[at.rest.value] : branches_[at.branch.value].op;
   }
-  /// Past an event that needs no value.
-  [[nodiscard]] Position after(Position at) const {
-    return {OpIndex{pool_[at.rest.value + 1] != nullptr ? at.rest.value + 1 : 0}, at.branch};
+  /// The events from here on that need no value. They end in null, and are valid until the graph grows.
+  [[nodiscard]] const Op* const* ops_at(Position at) const { return &pool_[at.rest.value]; }
+  /// Past that many of them.
+  [[nodiscard]] Position skip(Position at, std::uint32_t events) const {
+    return {OpIndex{pool_[at.rest.value + events] != nullptr ? at.rest.value + events : 0}, at.branch};
   }
+  /// Past an event that needs no value.
+  [[nodiscard]] Position after(Position at) const { return skip(at, 1); }
+  /// Past any event. `value` counts only if the event yields one.
+  Position past(Position at, std::uint64_t value) { return at.rest.value != 0 ? after(at) : after(at, value); }
   /// Past an event that yields `value`. Throws Undecided if the code is not deterministic or does not end.
   Position after(Position at, std::uint64_t value) {
     for (const Edge& edge : branches_[at.branch.value].edges) {
@@ -148,7 +147,7 @@ private:
   [[nodiscard]] bool repeats_round(BranchId start, std::span<const Leg> round, std::size_t times) const;
   bool spins(Cursor& cursor, Branch& reached, BranchId start, std::span<const Leg> round);
 
-  Model* model_;
+  AddressSpace* memory_;
   Guesses guesses_;
   Tick tick_;
   TextPool texts_;
@@ -164,15 +163,6 @@ private:
   std::vector<const Op*> scratch_ops_;
   std::vector<Leg> scratch_legs_;
 };
-
-/// Whether a load or locked operation that yields `value` leaves memory as it is.
-inline bool only_reads(const Op& op, std::uint64_t value) {
-  return !is_locked(op.kind) || locked_result(op.event, value) == value;
-}
-
-inline bool has_effect(const Op& op) {
-  return is_store(op.kind) || op.kind == EventKind::observe || op.kind == EventKind::workgroup_barrier;
-}
 
 [[noreturn]] void throw_not_deterministic(const Leg& leg);
 

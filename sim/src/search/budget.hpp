@@ -1,7 +1,7 @@
 // Time, memory, cancellation and progress of one processor's search.
 #pragma once
 
-#include "program/programs.hpp"
+#include "memory/undecided.hpp"
 
 #include <aqlsim/sim/check.hpp>
 

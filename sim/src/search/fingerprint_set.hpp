@@ -1,6 +1,6 @@
 #pragma once
 
-#include "machine/words.hpp"
+#include "memory/words.hpp"
 
 #include <utility>
 

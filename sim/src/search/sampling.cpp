@@ -55,8 +55,8 @@ private:
 
 class Campaign {
 public:
-  Campaign(const Cast& cast, const MachineOptions& machine, const CheckOptions& options, Budget& budget)
-      : cast_(&cast), machine_options_(&machine), options_(&options), budget_(&budget),
+  Campaign(const ThreadBodies& bodies, const SearchOptions& machine, const CheckOptions& options, Budget& budget)
+      : bodies_(&bodies), machine_options_(&machine), options_(&options), budget_(&budget),
         end_(options.runs.value / options.shard.count +
              (options.shard.index < options.runs.value % options.shard.count ? 1 : 0)) {}
 
@@ -76,19 +76,19 @@ public:
 
 private:
   struct Job {
-    explicit Job(const Campaign& of) : campaign(&of), machine(*of.cast_, *of.machine_options_) {}
+    explicit Job(const Campaign& of) : campaign(&of), machine(*of.bodies_, *of.machine_options_) {}
 
     void run_once(Random random, Strategy strategy) {
       constexpr std::size_t steps_per_tick = 4096;
       path.clear();
-      machine.start();
+      machine.restart();
       if (strategy == Strategy::pct) {
         priorities.restart(random, campaign->expected_steps_);
       }
-      for (moves.clear(); !machine.fault() && machine.list_moves(moves); moves.clear()) {
+      for (moves.clear(); !machine.faults.halted() && machine.list_moves(moves); moves.clear()) {
         path.push_back(strategy == Strategy::pct ? priorities.choose(moves, random, path.size())
                                                  : moves[random.below(moves.size())].step);
-        machine.apply(path.back());
+        machine.make(path.back());
         if (path.size() % steps_per_tick == 0) {
           campaign->budget_->spend(machine.footprint(), {}, RunCount{campaign->done_});
         }
@@ -96,7 +96,7 @@ private:
     }
 
     const Campaign* campaign;
-    Machine machine;
+    ReducedMachine machine;
     Priorities priorities;
     std::vector<Move> moves;
     Path path;
@@ -121,7 +121,7 @@ private:
           const std::uint64_t number = run * options_->shard.count + options_->shard.index;
           job->run_once(Random{Random{Random{options_->seed.value}.next() + number}.next()}, options_->strategy);
           packets = std::max(packets, job->machine.packets_taken());
-          if (job->machine.fault()) {
+          if (job->machine.faults.fault()) {
             stop_at(run, job->path, "");
           }
         }
@@ -143,8 +143,8 @@ private:
     }
   }
 
-  const Cast* cast_;
-  const MachineOptions* machine_options_;
+  const ThreadBodies* bodies_;
+  const SearchOptions* machine_options_;
   const CheckOptions* options_;
   Budget* budget_;
   std::size_t expected_steps_ = 1;
@@ -158,8 +158,21 @@ private:
 
 } // namespace
 
-Sample sample(const Cast& cast, const MachineOptions& machine, const CheckOptions& options, Budget& budget) {
-  return Campaign{cast, machine, options, budget}.run();
+EarlyCells early_cells_of_a_run(const ThreadBodies& bodies, const SearchOptions& machine) {
+  constexpr std::size_t most_moves = 4096;
+  ReducedMachine trial{bodies, machine};
+  Random random{0};
+  std::vector<Move> moves;
+  trial.restart();
+  for (std::size_t made = 0; made < most_moves && !trial.faults.halted() && trial.list_moves(moves); ++made) {
+    trial.make(moves[random.below(moves.size())].step);
+    moves.clear();
+  }
+  return trial.host_memory.early_cells();
+}
+
+Sample sample(const ThreadBodies& bodies, const SearchOptions& machine, const CheckOptions& options, Budget& budget) {
+  return Campaign{bodies, machine, options, budget}.run();
 }
 
 } // namespace aqlsim::sim

@@ -15,6 +15,9 @@ struct Sample {
   PacketCount packets;
 };
 
-Sample sample(const Cast& cast, const MachineOptions& machine, const CheckOptions& options, Budget& budget);
+/// Every job must keep the same early values, so one run decides which.
+EarlyCells early_cells_of_a_run(const ThreadBodies& bodies, const SearchOptions& machine);
+
+Sample sample(const ThreadBodies& bodies, const SearchOptions& machine, const CheckOptions& options, Budget& budget);
 
 } // namespace aqlsim::sim

@@ -1,10 +1,8 @@
 #include "search/search.hpp"
 
 #include "program/guess_check.hpp"
-#include "program/load_order.hpp"
+#include "search/confirm.hpp"
 #include "search/sampling.hpp"
-#include "search/shorten.hpp"
-#include "witness/run.hpp"
 
 #include <fmt/core.h>
 
@@ -13,17 +11,18 @@
 namespace aqlsim::sim {
 namespace {
 
-Outcome outcome_of(Machine& machine) {
+Outcome outcome_of(const Machine& machine) {
   Outcome outcome;
-  for (const Cast::Group& group : machine.cast().groups) {
+  for (const ThreadBodies::Group& group : machine.bodies.groups) {
     for (std::uint32_t member = 0; member < group.count.value; ++member) {
-      outcome.observed.push_back(machine.observed(ThreadId{static_cast<std::uint32_t>(outcome.observed.size())}));
+      outcome.observed.push_back(
+          machine.threads.observed(ThreadId{static_cast<std::uint32_t>(outcome.observed.size())}));
     }
     std::sort(outcome.observed.end() - group.count.value, outcome.observed.end());
   }
-  for (std::uint32_t index = 0; const BufferSpec& buffer : machine.model().layout.buffers) {
+  for (std::size_t index = 0; const BufferSpec& buffer : machine.memory.layout.buffers) {
     for (Bytes offset; offset < buffer.size; offset.value += 8) {
-      outcome.memory.push_back(machine.model().peek(model_address({Space::buffer, index, offset})));
+      outcome.memory.push_back(machine.memory.peek(machine.memory.bindings.buffers[index] + offset));
     }
     ++index;
   }
@@ -33,26 +32,33 @@ Outcome outcome_of(Machine& machine) {
 class Searcher {
 public:
   Searcher(const Search& search, std::mutex& progress_lock)
-      : search_(search), cast_(cast_of(search.scenario)), budget_(search.options, search.processor, progress_lock) {
+      : search_(search), bodies_(bodies_of(search.scenario)), budget_(search.options, search.processor, progress_lock) {
     const bool exhaustive = search.options.strategy == Strategy::exhaustive;
     // What merges depends on what was seen first, and so would depend on the number of jobs in a sample.
     const bool merges = exhaustive && search.options.reductions.merge_values;
-    machine_options_ = {.processor = search.processor,
-                        .reductions = search.options.reductions,
-                        .guesses = Guesses{merges ? Forgetting::unused_values : Forgetting::failed_rounds},
-                        .rules = search.rules,
-                        .probes = exhaustive,
-                        .observing = search.outcomes != nullptr,
-                        .tick = [this] { budget_.spend({}, result_.states); }};
+    options_ = {.machine = {.processor = search.processor,
+                            .guesses = Guesses{merges ? Forgetting::unused_values : Forgetting::failed_rounds},
+                            .rules = search.rules,
+                            .observing = search.outcomes != nullptr,
+                            .tick = [this] { budget_.spend({}, result_.states); }},
+                .reductions = search.options.reductions,
+                .probes = exhaustive};
+    if (search.outcomes != nullptr) {
+      passes_ = [this](const Fault& fault) {
+        const bool is_race = fault.kind->sequel == FaultKind::Sequel::goes_on_racing;
+        has_races_ = has_races_ || is_race;
+        return is_race;
+      };
+    }
     result_.processor = search.processor;
   }
 
   ProcessorResult run() {
     try {
-      if (search_.options.strategy == Strategy::exhaustive) {
-        exhaust();
-      } else {
+      if (search_.options.strategy != Strategy::exhaustive) {
         take_sample();
+      } else if (exhaust(); result_.finding && search_.options.all_findings) {
+        list_all();
       }
     } catch (const Undecided& undecided) {
       result_.reason = undecided.what();
@@ -68,39 +74,46 @@ public:
 private:
   void exhaust() {
     while (true) {
-      Machine machine{cast_, machine_options_};
+      ReducedMachine machine{bodies_, options_};
+      machine.faults.passes = passes_;
       const std::optional<Path> path = explore(machine);
-      if (path && confirm(*path)) {
+      if (path && report({*path})) {
         return;
       }
-      std::size_t paths = 0;
-      const std::optional<Guesses> better = better_guesses(machine.programs(), [&] {
-        if (++paths % 64 == 0) {
-          budget_.spend({}, result_.states);
-        }
-      });
-      if (better) {
-        machine_options_.guesses = *better;
+      if (learns_from(machine)) {
         continue;
       }
       if (path) {
         throw_unconfirmed();
       }
-      if (search_.outcomes != nullptr) {
-        search_.outcomes->complete_for_ordered_loads = true;
-      }
-      if (const std::optional<std::string> reason =
-              reorderable_load(machine.programs(), cast_, machine.overtaken_loads())) {
-        throw Undecided(*reason);
-      }
-      const std::set<std::string> loops = machine.programs().endless_loops();
+      const std::set<std::string> loops = machine.programs.endless_loops();
       result_.endless_loops.assign(loops.begin(), loops.end());
+      result_.assumptions.assign(machine.faults.assumptions().begin(), machine.faults.assumptions().end());
+      if (has_races_) {
+        result_.assumptions.emplace_back("ordinary loads that race or return stale data are meant to");
+      }
       result_.verdict = Verdict::clean;
       return;
     }
   }
 
-  std::optional<Path> explore(Machine& machine) {
+  /// Whether the search rested on something that it has shown to be wrong, and so must be done again.
+  bool learns_from(Machine& machine) {
+    if (machine.host_memory.early_cells() != options_.machine.early_cells) {
+      options_.machine.early_cells = machine.host_memory.early_cells();
+      return true;
+    }
+    std::size_t paths = 0;
+    const std::optional<Guesses> better = better_guesses(machine.programs, [&] {
+      if (++paths % 64 == 0) {
+        budget_.spend({}, result_.states);
+      }
+    });
+    options_.machine.guesses = better.value_or(options_.machine.guesses);
+    return better.has_value();
+  }
+
+  std::optional<Path> explore(ReducedMachine& machine) {
     Outcomes* outcomes = search_.outcomes;
     std::size_t outcome_bytes = 0;
     if (outcomes != nullptr) {
@@ -120,7 +133,7 @@ private:
     driver.on_tick = [&](Bytes in_use) {
       result_.states = driver.states;
       budget_.spend(Bytes{in_use.value + outcome_bytes}, driver.states);
-      if (driver.states >= next_sample) {
+      if (driver.states >= next_sample && outcomes == nullptr) {
         sampled = sample_beside(RunCount{next_sample.value / driver.deepest});
         next_sample.value *= 4;
       }
@@ -131,21 +144,64 @@ private:
     return path ? path : sampled;
   }
 
+  /// First the faults that come with none before them, and then those that runs meet when they go on past one.
+  void list_all() {
+    // Every sighting is then of real values.
+    options_.machine.guesses = options_.machine.guesses.without_merging();
+    for (const bool goes_past : {false, true}) {
+      for (bool again = true; again;) {
+        ReducedMachine machine{bodies_, options_};
+        DepthFirst driver;
+        driver.on_fault = [&](const Fault& fault) {
+          list(fault, driver, goes_past);
+          return false;
+        };
+        machine.faults.passes = [&](const Fault& fault) {
+          if (!goes_past || !can_go_past(fault)) {
+            return false;
+          }
+          list(fault, driver, true);
+          return true;
+        };
+        const StateCount before = result_.states;
+        driver.on_tick = [&](Bytes in_use) {
+          result_.states.value = before.value + driver.states.value;
+          budget_.spend(in_use, result_.states);
+          return true;
+        };
+        driver.search(machine);
+        again = learns_from(machine);
+      }
+    }
+  }
+
+  void list(const Fault& fault, const DepthFirst& driver, bool follows_another) {
+    FaultIdentity identity{fault};
+    if (std::ranges::count(listed_, identity) != 0) {
+      return;
+    }
+    if (listed_.size() == limits::findings) {
+      throw Undecided(fmt::format("there are more than {} findings", limits::findings));
+    }
+    report({driver.path(), std::move(identity), follows_another});
+  }
+
   /// Depth first can spend its whole budget below one early choice, so random runs go beside a long search, with about
   /// as many moves as it has states.
   std::optional<Path> sample_beside(RunCount runs) {
-    MachineOptions machine = machine_options_;
-    machine.guesses = machine.guesses.without_merging();
-    machine.probes = false;
+    SearchOptions sampling = options_;
+    sampling.machine.guesses = sampling.machine.guesses.without_merging();
+    sampling.probes = false;
     const CheckOptions options{.strategy = Strategy::random,
                                .runs = runs,
                                .seed = Seed{runs.value},
                                .memory_budget = search_.options.memory_budget};
-    return sample(cast_, machine, options, budget_).path;
+    return sample(bodies_, sampling, options, budget_).path;
   }
 
   void take_sample() {
-    const Sample taken = sample(cast_, machine_options_, search_.options, budget_);
+    options_.machine.early_cells = early_cells_of_a_run(bodies_, options_);
+    const Sample taken = sample(bodies_, options_, search_.options, budget_);
     result_.runs = taken.runs;
     result_.packets = taken.packets;
     if (!taken.path) {
@@ -153,7 +209,7 @@ private:
                                             : fmt::format("nothing found in {} {} runs, which proves nothing",
                                                           taken.runs.value, name(search_.options.strategy)));
     }
-    if (!confirm(*taken.path)) {
+    if (!report({*taken.path})) {
       throw_unconfirmed();
     }
   }
@@ -163,37 +219,35 @@ private:
                     "runs, and share none except through the port");
   }
 
-  /// A finding counts only once the code itself has shown it, in single steps, with no reduction.
-  bool confirm(const Path& path) {
-    MachineOptions exact = machine_options_;
-    exact.guesses = exact.guesses.without_merging();
-    // A fault that has been found is reported, whatever the clock says.
-    exact.tick = {};
-    Machine machine{cast_, exact};
-    const std::optional<std::vector<Step>> steps = shortened(machine, path);
-    if (!steps) {
+  /// Returns whether the fault was confirmed.
+  bool report(const Sighting& sighting) {
+    std::optional<Confirmed> confirmed = confirm(bodies_, options_, sighting, passes_);
+    if (!confirmed) {
+      result_.reason = sighting.identity ? "a fault did not come again when its run was repeated" : "";
       return false;
     }
-    Run run{cast_, exact};
-    if (!std::ranges::all_of(*steps, [&run](Step step) { return run.machine.fault() || run.take(step); })) {
-      return false;
+    const bool is_new = std::ranges::count(listed_, confirmed->identity) == 0;
+    listed_.push_back(sighting.identity.value_or(confirmed->identity));
+    confirmed->witness.workload = search_.scenario.workload;
+    if (!result_.finding) {
+      result_.verdict = Verdict::violation;
+      result_.finding = std::move(confirmed->finding);
+      result_.witness = std::move(confirmed->witness);
+      result_.packets = confirmed->packets;
+    } else if (is_new) {
+      result_.further_findings.push_back(
+          {std::move(confirmed->finding), std::move(confirmed->witness), sighting.follows_another});
     }
-    run.finish();
-    if (!run.machine.fault()) {
-      return false;
-    }
-    result_.verdict = Verdict::violation;
-    result_.finding = explain(run);
-    result_.witness = run.witness(result_.finding->kind);
-    result_.witness->workload = search_.scenario.workload;
-    result_.packets = run.machine.packets_taken();
     return true;
   }
 
   const Search& search_;
-  Cast cast_;
+  ThreadBodies bodies_;
   Budget budget_;
-  MachineOptions machine_options_;
+  SearchOptions options_;
+  std::function<bool(const Fault&)> passes_;
+  bool has_races_ = false;
+  std::vector<FaultIdentity> listed_;
   ProcessorResult result_;
 };
 

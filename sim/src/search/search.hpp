@@ -1,10 +1,11 @@
 // One processor's search, from the scenario to a verdict.
 #pragma once
 
-#include "machine/machine.hpp"
-#include "search/budget.hpp"
+#include "memory/rules.hpp"
 
 #include <aqlsim/sim/outcomes.hpp>
+
+#include <mutex>
 
 namespace aqlsim::sim {
 

@@ -1,8 +1,10 @@
 // The timed driver. The machine says which steps are possible, the clocks say when each is due, and the earliest is
 // taken. A processor never sleeps here and a cache never keeps an old value.
+#include "explain/account.hpp"
+#include "monitors/monitors.hpp"
 #include "search/budget.hpp"
+#include "search/moves.hpp"
 #include "timing/clocks.hpp"
-#include "witness/run.hpp"
 
 #include <aqlsim/core/error.hpp>
 
@@ -19,13 +21,13 @@ struct DueStep {
 
 class TimedRun {
 public:
-  TimedRun(const Cast& cast, const TimingOptions& options)
-      : profile_(options.profile), machine_options_{.processor = options.processor, .reductions = no_reductions},
-        machine_(cast, machine_options_) {
-    for (ThreadId thread; thread.value < machine_.host_threads().value; ++thread.value) {
+  TimedRun(const ThreadBodies& bodies, const TimingOptions& options)
+      : profile_(options.profile), machine_options_{.processor = options.processor},
+        machine_(bodies, machine_options_) {
+    for (ThreadId thread; thread.value < machine_.threads.count().value; ++thread.value) {
       hosts_.push_back({ThreadClock{profile_.costs, thread}});
     }
-    for (const QueueSpec& spec : cast.layout->queues) {
+    for (const QueueSpec& spec : bodies.layout->queues) {
       queues_.push_back({QueueClock{profile_.costs, tally_, options.processor, spec.ring_in_device_memory},
                          spec.first_id, spec.first_id});
     }
@@ -36,7 +38,7 @@ public:
   std::optional<Finding> run(Budget& budget) {
     constexpr std::size_t steps_per_look = 256;
     machine_.start();
-    while (!machine_.fault()) {
+    while (!machine_.faults.halted()) {
       const std::optional<Step> step = next_step();
       if (!step) {
         break;
@@ -46,11 +48,11 @@ public:
         budget.spend(Bytes{machine_.footprint().value + steps_.capacity() * sizeof(Step)});
       }
     }
-    return machine_.fault() ? std::optional{explain_fault()} : std::nullopt;
+    return machine_.faults.fault() ? std::optional{explain_fault()} : std::nullopt;
   }
 
   [[nodiscard]] Timing summary() const {
-    Timing timing = tally_.summary(machine_.cast().title);
+    Timing timing = tally_.summary(machine_.bodies.title);
     for (const Host& host : hosts_) {
       timing.threads.add(host.clock.spent());
     }
@@ -78,7 +80,7 @@ private:
     std::optional<Instant> completes;
   };
 
-  struct Lane {
+  struct QueueTimes {
     QueueClock clock;
     PacketId next_fetch;
     PacketId rung_until;
@@ -99,10 +101,7 @@ private:
   };
 
   LineState& line_at(Address address) { return lines_[address.value / packet_size.value]; }
-  LineState& slot_line(QueueId queue, PacketId id) {
-    const std::uint64_t slots = machine_.model().layout.queues[queue.value].slots.value;
-    return line_at(model_address({Space::ring, queue.value, Bytes{id.value % slots * packet_size.value}}));
-  }
+  LineState& slot_line(QueueId queue, PacketId id) { return line_at(machine_.memory.ring(queue).place.slot(id)); }
 
   /// Of steps that are due together, the first one offered wins: memory changes before a thread looks.
   void offer(Instant time, Step step) {
@@ -130,21 +129,23 @@ private:
       now_ = best_.time;
       return best_.step;
     }
-    if (std::vector<Move> moves; machine_.list_moves(moves)) {
+    if (goes_on(machine_)) {
       throw Undecided("the run can go on only by a step that the timed model has no cost for");
     }
     return std::nullopt;
   }
 
   void offer_running_steps(QueueId queue) {
-    Lane& lane = queues_[queue.value];
-    for (std::uint32_t position = 0; position < lane.running.size(); ++position) {
-      Running& running = lane.running[position];
+    QueueTimes& timed = queues_[queue.value];
+    for (std::uint32_t position = 0; position < timed.running.size(); ++position) {
+      Running& running = timed.running[position];
       const Step complete{Action::complete, queue.value, position};
       if (!running.completes) {
-        const Launch& packet = machine_.running_packet(queue, position);
+        const Launch& packet = machine_.processor(queue).running_packet(position);
         for (std::uint32_t dependency = 0; dependency < packet.dependencies.count; ++dependency) {
-          if (const Step satisfy{Action::satisfy, queue.value, position * 8 + dependency}; machine_.can(satisfy)) {
+          if (const Step satisfy{Action::satisfy, queue.value,
+                                 position * PacketProcessor::dependency_stride + dependency};
+              machine_.can(satisfy)) {
             offer(now_, satisfy);
           }
         }
@@ -152,47 +153,46 @@ private:
           continue;
         }
         const PacketTraits traits{packet.packet};
-        const bool opaque = runs_kernel(traits.kind) &&
-                            place_of(packet.packet.as<KernelDispatch>().kernel_object).space != Space::kernel;
+        const bool opaque =
+            runs_kernel(traits.kind) && machine_.memory.regions.find(packet.packet.as<KernelDispatch>().kernel_object,
+                                                                     RegionKind::kernel) == nullptr;
         const Instant done = now_ + (opaque ? profile_.costs[Cost::kernel] : Nanoseconds{});
-        running.completes = lane.clock.complete(running.begun, done, traits);
+        running.completes = timed.clock.complete(running.begun, done, traits);
       }
       offer(*running.completes, complete);
     }
   }
 
   void offer_queue_steps(QueueId queue) {
-    Lane& lane = queues_[queue.value];
-    if (!lane.releases.empty()) {
+    QueueTimes& timed = queues_[queue.value];
+    if (!timed.releases.empty()) {
       const Step advance{Action::advance_read_index, queue.value};
-      offer(lane.releases.front(), machine_.can(advance) ? advance : Step{Action::reset_header, queue.value});
+      offer(timed.releases.front(), machine_.can(advance) ? advance : Step{Action::reset_header, queue.value});
     }
-    if (!lane.launches && !lane.fetched.empty() && machine_.can({Action::launch, queue.value})) {
-      const Packet packet = machine_.packet_in(machine_.model().slot(queue, machine_.next_packet(queue)));
-      lane.launches = lane.clock.launch(lane.fetched.front(), PacketTraits{packet});
+    if (!timed.launches && !timed.fetched.empty() && machine_.can({Action::launch, queue.value})) {
+      const Packet packet = machine_.processor(queue).next_packet();
+      timed.launches = timed.clock.launch(timed.fetched.front(), PacketTraits{packet});
     }
-    if (lane.launches) {
-      offer(*lane.launches, {Action::launch, queue.value});
+    if (timed.launches) {
+      offer(*timed.launches, {Action::launch, queue.value});
     }
-    const Step fetch{Action::fetch, queue.value,
-                     static_cast<std::uint32_t>(lane.next_fetch.value - machine_.read_index(queue).value)};
-    if (lane.rung.empty() || !machine_.can(fetch)) {
+    const Step fetch{
+        Action::fetch, queue.value,
+        static_cast<std::uint32_t>(timed.next_fetch.value - machine_.memory.ring(queue).read_index().value)};
+    if (timed.rung.empty() || !machine_.can(fetch)) {
       return;
     }
-    if (!lane.fetching) {
-      const LineState& slot = slot_line(queue, lane.next_fetch);
-      lane.clock.fetch(lane.fetching.emplace(Passage{slot.begun.value_or(now_), slot.published, lane.rung.front()}));
+    if (!timed.fetching) {
+      const LineState& slot = slot_line(queue, timed.next_fetch);
+      timed.clock.fetch(timed.fetching.emplace(Passage{slot.begun.value_or(now_), slot.published, timed.rung.front()}));
     }
-    offer(lane.fetching->fetched, fetch);
+    offer(timed.fetching->fetched, fetch);
   }
 
   // The price of a write-back is in the access or the fence that asked for it.
   void offer_write_back() {
-    if (machine_.device().dirty.empty()) {
-      return;
-    }
-    const Caches caches{machine_.model(), machine_.device()};
-    for (std::uint32_t position = 0; position < caches.state.dirty.size(); ++position) {
+    const Caches& caches = machine_.caches;
+    for (std::uint32_t position = 0; position < caches.state().dirty.size(); ++position) {
       if (caches.can_write_back(position) && caches.owes_write_back(position)) {
         offer(now_, {Action::write_back, 0, position});
         return;
@@ -246,15 +246,15 @@ private:
     machine_.apply(step);
     tally_.reach(now_);
     if (by_thread && thread.value < hosts_.size()) {
-      hosts_[thread.value].landings.resize(machine_.buffer(thread).stores.size(), lands.value_or(now_));
+      hosts_[thread.value].landings.resize(machine_.host_memory.buffer(thread).stores.size(), lands.value_or(now_));
       plan_drain(thread);
       note_doorbells();
     }
-    agents_.resize(machine_.all_threads().value);
+    agents_.resize(machine_.thread_count().value);
     for (Agent& agent : agents_) {
       agent.parked = false;
     }
-    machine_.forget_old_buffers();
+    machine_.host_memory.forget_old_buffers();
   }
 
   /// Moves the thread's clock past its next instruction. For a host thread's store, returns when it lands.
@@ -271,7 +271,7 @@ private:
     if (is_locked(op.kind) || op.kind == EventKind::mfence || (op.reads() && op.order == StoreOrder::uncached)) {
       clock.drain();
     }
-    clock.wait_until(now_, op.space == Space::read_index ? ThreadTime::ring_full : ThreadTime::waiting);
+    clock.wait_until(now_, op.in(RegionKind::read_index) ? ThreadTime::ring_full : ThreadTime::waiting);
     std::optional<Instant> lands;
     if (is_fence(op.kind)) {
       clock.fence(op.kind);
@@ -280,7 +280,7 @@ private:
       state.begun = state.begun.value_or(clock.now());
       lands = clock.store(op.kind, op.type, state.line);
     } else if (op.reads() && op.type != MemoryType::write_back) {
-      clock.uncached_load(op.data_path || op.space == Space::hdp_flush || op.space == Space::doorbell);
+      clock.uncached_load(op.data_path || op.in(RegionKind::hdp_flush) || op.in(RegionKind::doorbell));
     } else if (is_locked(op.kind)) {
       clock.locked(line_at(op.event.address).line);
     } else if (op.reads()) {
@@ -299,12 +299,13 @@ private:
     host.drain = {};
     if (const auto first = std::ranges::min_element(host.landings); first != host.landings.end()) {
       const auto position = static_cast<std::uint32_t>(first - host.landings.begin());
-      host.drain = {*first, {Action::drain, thread.value, machine_.landing(thread, position).steps.front()}};
+      host.drain = {*first,
+                    {Action::drain, thread.value, machine_.host_memory.landing(thread, position).steps.front()}};
     }
   }
 
   void note_drain(ThreadId thread, std::uint32_t position) {
-    const std::vector<const Op*>& stores = machine_.landing(thread, position).stores;
+    const std::vector<const Op*>& stores = machine_.host_memory.landing(thread, position).stores;
     std::vector<Instant>& landings = hosts_[thread.value].landings;
     const auto first = landings.begin() + position;
     landings.erase(first, first + static_cast<std::ptrdiff_t>(stores.size()));
@@ -317,39 +318,39 @@ private:
 
   void note_doorbells() {
     for (QueueId queue; queue.value < queues_.size(); ++queue.value) {
-      Lane& lane = queues_[queue.value];
+      QueueTimes& timed = queues_[queue.value];
       // A doorbell's value may be any distance ahead, so the rest is noted later.
-      for (; lane.rung_until < machine_.rung_until(queue) && lane.rung.size() < limits::slots.value;
-           ++lane.rung_until.value) {
-        lane.rung.push(now_);
+      for (; timed.rung_until < machine_.processor(queue).rung_until() && timed.rung.size() < limits::slots.value;
+           ++timed.rung_until.value) {
+        timed.rung.push(now_);
       }
     }
   }
 
   void note_queue_step(Step step) {
     const QueueId queue{step.agent};
-    Lane& lane = queues_[queue.value];
+    QueueTimes& timed = queues_[queue.value];
     switch (step.action) {
     case Action::fetch:
-      lane.fetched.push(*std::exchange(lane.fetching, std::nullopt));
-      lane.rung.pop();
-      ++lane.next_fetch.value;
+      timed.fetched.push(*std::exchange(timed.fetching, std::nullopt));
+      timed.rung.pop();
+      ++timed.next_fetch.value;
       break;
     case Action::launch:
-      lane.running.push_back({lane.fetched.front().begun});
-      lane.fetched.pop();
-      lane.launches.reset();
-      lane.releases.push(lane.clock.last_release());
+      timed.running.push_back({timed.fetched.front().begun});
+      timed.fetched.pop();
+      timed.launches.reset();
+      timed.releases.push(timed.clock.last_release());
       break;
-    case Action::satisfy: lane.clock.satisfy(now_); break;
-    case Action::reset_header: slot_line(queue, machine_.read_index(queue)) = {}; break;
+    case Action::satisfy: timed.clock.satisfy(now_); break;
+    case Action::reset_header: slot_line(queue, machine_.memory.ring(queue).read_index()) = {}; break;
     case Action::advance_read_index:
-      lane.releases.pop();
-      line_at(model_address({Space::read_index, queue.value})) = {};
+      timed.releases.pop();
+      line_at(machine_.memory.ring(queue).place.read_index) = {};
       break;
     case Action::complete:
-      line_at(machine_.running_packet(queue, step.index).packet.completion_signal().value()) = {};
-      lane.running.erase(lane.running.begin() + step.index);
+      line_at(machine_.processor(queue).running_packet(step.index).packet.completion_signal().value()) = {};
+      timed.running.erase(timed.running.begin() + step.index);
       break;
     default: break;
     }
@@ -357,24 +358,27 @@ private:
 
   /// Only now is a journal needed.
   Finding explain_fault() {
-    Run again{machine_.cast(), machine_options_};
+    MonitoredMachine machine{machine_.bodies, machine_options_};
+    Journal again{machine};
     for (const Step step : steps_) {
       again.take(step);
     }
-    again.finish();
-    if (!again.machine.fault()) {
+    if (!machine.faults.halted()) {
+      goes_on(machine);
+    }
+    if (!machine.faults.fault()) {
       throw Undecided("a thread did something else when it was run again with the same values");
     }
-    return explain(again);
+    return explain(again, *machine.faults.fault());
   }
 
   const Profile& profile_;
   MachineOptions machine_options_;
-  Machine machine_;
+  MonitoredMachine machine_;
   Tally tally_;
   std::vector<Host> hosts_;
   std::vector<Agent> agents_;
-  std::vector<Lane> queues_;
+  std::vector<QueueTimes> queues_;
   std::unordered_map<std::uint64_t, LineState> lines_;
   std::vector<Step> steps_;
   Instant now_{};
@@ -395,12 +399,12 @@ Timing time_scenario(const Scenario& scenario, const TimingOptions& options) {
       .time_budget = options.time_budget, .memory_budget = options.memory_budget, .cancel = options.cancel};
   std::mutex unused;
   sim::Budget budget{budgets, options.processor, unused};
-  const sim::Cast cast = sim::cast_of(scenario);
+  const sim::ThreadBodies bodies = sim::bodies_of(scenario);
   std::optional<sim::TimedRun> run;
   std::optional<Finding> finding;
   std::string reason;
   try {
-    finding = run.emplace(cast, options).run(budget);
+    finding = run.emplace(bodies, options).run(budget);
   } catch (const sim::Undecided& undecided) {
     reason = undecided.what();
   }

@@ -79,6 +79,8 @@ public:
     const Region* region = find(address);
     return region != nullptr && region->kind == kind ? region : nullptr;
   }
+  /// The region that holds the address, or that an index which is slightly out of range would have aimed at.
+  [[nodiscard]] const Region* find_near(Address address) const;
   /// In order of address.
   [[nodiscard]] std::span<const Region> regions() const { return regions_; }
 

@@ -68,6 +68,8 @@ struct CheckOptions {
 
 namespace limits {
 inline constexpr ThreadCount jobs{256};
+/// That one search lists.
+inline constexpr std::size_t findings = 64;
 /// In one run.
 inline constexpr ThreadCount wavefronts{64};
 inline constexpr std::uint32_t events_per_thread = 1U << 18U;
@@ -114,7 +116,7 @@ struct CheckResult {
   [[nodiscard]] bool clean() const { return verdict() == Verdict::clean; }
   /// The first row with a finding, or null.
   [[nodiscard]] const ProcessorResult* first_violation() const;
-  /// A line for each processor, then the first finding in full.
+  /// A line for each processor, then the findings of the first that has any, and those that only later ones have.
   [[nodiscard]] std::string report() const;
 };
 

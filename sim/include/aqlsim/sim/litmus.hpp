@@ -45,8 +45,6 @@ inline constexpr std::size_t litmus_variables = 256;
 /// In a condition.
 inline constexpr std::size_t litmus_terms = 4096;
 inline constexpr std::size_t litmus_nesting = 64;
-/// The ways in which write-combining loads can pass earlier loads. Each is a search; more give "inconclusive".
-inline constexpr std::size_t litmus_load_orders = 1024;
 } // namespace limits
 
 /// Only the budgets, `cancel`, `on_progress` and `reductions` of `options` matter.

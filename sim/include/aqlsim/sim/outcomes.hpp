@@ -20,12 +20,9 @@ struct Outcomes {
   /// The set is complete only if this is clean.
   ProcessorResult search;
   std::set<Outcome> set;
-  /// The set is complete for runs in which each thread's loads keep their order, which the model assumes. Where
-  /// loads could pass each other, `search` is inconclusive all the same.
-  bool complete_for_ordered_loads = false;
 };
 
-/// An exhaustive search under the first of `options.processors`.
+/// An exhaustive search under the first of `options.processors`. Loads that race give outcomes here, not findings.
 Outcomes outcomes_of(const Scenario& scenario, const CheckOptions& options = {});
 
 } // namespace aqlsim
