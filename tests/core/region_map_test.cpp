@@ -100,6 +100,24 @@ TEST_CASE("objects may touch, but a missing, misaligned or shared address is ref
   }
 }
 
+TEST_CASE("the simulator's addresses are canonical, and an overrun reaches no object, even in the largest layout") {
+  Layout layout{.gpus = std::vector<GpuSpec>(limits::gpus),
+                .queues = std::vector<QueueSpec>(limits::queues),
+                .buffers = std::vector<BufferSpec>(limits::objects),
+                .signals = std::vector<SignalSpec>(limits::objects),
+                .kernels = std::vector<KernelSpec>(limits::objects)};
+  layout.buffers.front().size = Bytes{limits::memory.value * 3 / 4};
+  require_valid(layout);
+  const RegionMap map{layout, model_bindings(layout)};
+  const std::span<const Region> regions = map.regions();
+  CHECK(std::ranges::adjacent_find(regions, [](const Region& low, const Region& high) {
+          return high.base - low.end() < limits::memory;
+        }) == regions.end());
+  // Linux loads a program from 0x5555'5555'4000, and the legacy layout maps files upwards from 0x2AAA'AAAA'B000.
+  CHECK(regions.front().base > Address{0x3000'0000'0000});
+  CHECK(regions.back().end() < Address{0x5000'0000'0000});
+}
+
 TEST_CASE("adding objects to a layout moves none that it had") {
   const Layout layout = layout_of_every_kind();
   Layout larger = layout;
