@@ -197,7 +197,7 @@ TEST_CASE("a malformed packet is invalid") {
 
 TEST_CASE("a wild address is a finding and no crash") {
   check_pair(FindingKind::bad_address, one_producer([](auto& port, const Queue& queue, bool broken) {
-               port.store(broken ? Address{8} : queue.reserved, std::uint64_t{1});
+               port.store(broken ? Address{8} : queue.reserved, std::uint64_t{0});
              }));
   check_pair(FindingKind::bad_address, one_producer([](auto& port, const Queue& queue, bool broken) {
                submit(port, queue, plain_writer, BarrierAnd{.completion_signal = {Address{broken ? 64U : 0U}}});
