@@ -26,8 +26,9 @@ Scenario CatalogueEntry::scenario() const {
 std::span<const CatalogueEntry> catalogue() {
   static const std::vector<CatalogueEntry> entries = [] {
     std::vector<CatalogueEntry> all;
-    for (const auto family : {writer_scenarios, silicon_scenarios, device_memory_scenarios, epoch_scenarios,
-                              publication_bugs, doorbell_bugs, visibility_bugs, epoch_bugs}) {
+    for (const auto family :
+         {writer_scenarios, silicon_scenarios, device_memory_scenarios, epoch_scenarios, publication_bugs,
+          doorbell_bugs, visibility_bugs, epoch_bugs, wavefront_bugs, signal_bugs}) {
       std::ranges::move(family(), std::back_inserter(all));
     }
     return all;

@@ -155,7 +155,7 @@ std::vector<CatalogueEntry> epoch_scenarios() {
       {"epoch-no-increment", "The barrier never advances its epoch", in_form({.increment = Increment::never}),
        everywhere(assertion_failed)},
       {"epoch-early-increment", "The barrier advances its epoch before all workgroups have read it",
-       in_form({.increment = Increment::at_once}), everywhere(deadlock)},
+       in_form({.increment = Increment::at_once}), all_everywhere({stale_read, deadlock})},
       {"epoch-needless-acquire", "The barrier acquires before it reads uncached peer memory",
        in_form({.acquire = true}), clean_everywhere()},
       {"epoch-cached-no-acquire", "The barrier reads cached peer memory with no acquire",

@@ -13,10 +13,18 @@ std::vector<CatalogueEntry> publication_bugs();
 std::vector<CatalogueEntry> doorbell_bugs();
 std::vector<CatalogueEntry> visibility_bugs();
 std::vector<CatalogueEntry> epoch_bugs();
+std::vector<CatalogueEntry> wavefront_bugs();
+std::vector<CatalogueEntry> signal_bugs();
 
 inline Expectations clean_everywhere() { return {}; }
 
 inline Expectations everywhere(FindingKind kind) { return {{{{kind}}, {{kind}}, {{kind}}}}; }
+
+inline Expectations all_everywhere(const std::vector<FindingKind>& kinds) {
+  Expectations expected;
+  expected.fill({kinds, true});
+  return expected;
+}
 
 /// With fetch-add reservation the write index covers a slot that is still being written, so a split fetch tears it.
 inline Expectations torn_when_split(Expectations otherwise = {}) {

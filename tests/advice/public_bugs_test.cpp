@@ -16,14 +16,17 @@ TEST_CASE("each public bug is a violation before its fix and clean after, but fo
     if (check(entry.scenario(), options).verdict() != Verdict::violation) {
       unseen.push_back(entry.name);
     }
-    const CheckResult after = check(named(entry.name.substr(0, entry.name.rfind('-')) + "-after"));
+    const CatalogueEntry& fixed = catalogue_entry(entry.name.substr(0, entry.name.rfind('-')) + "-after");
+    const CheckResult after = check(fixed.scenario());
     for (const ProcessorResult& row : after.results) {
-      // What a fix leaves is the split fetch, which is a bug of its own.
+      // What a fix leaves is a bug of its own: the split fetch, or one finding of several.
       const bool split = row.processor != entry.processor && row.finding && row.finding->rule == Rule::split_fetch;
-      CHECK((row.verdict == Verdict::clean || split));
+      const bool fewer = fixed.wants_all_findings() && fixed.expected_on(row.processor).findings.size() <
+                                                           entry.expected_on(row.processor).findings.size();
+      CHECK((row.verdict == Verdict::clean || split || fewer));
     }
   }
-  CHECK(pairs == 20);
+  CHECK(pairs == 25);
   CHECK(unseen == std::vector<std::string>{"bug-07-narrow-header-before"});
 }
 

@@ -2,6 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include <set>
+
 namespace aqlsim::test {
 namespace {
 
@@ -91,6 +93,30 @@ TEST_CASE("check --all and --list cover the same scenarios") {
   CHECK(scratch.run("aqlsim check --all --random 1").status == 3);
 }
 
+TEST_CASE("check --all-findings lists each finding, with a witness that replays it") {
+  const Scratch scratch;
+  const std::string command =
+      "aqlsim check --writer movdir64b --omit kernarg-fence --omit doorbell-fence --processor hsa --all-findings";
+  const Ran found = scratch.run(command + " --json --witness first.json --junit all.xml");
+  CHECK(found.status == 1);
+  const auto row = json_output(found).at("results").at(0);
+  CHECK(row.at("findings").at(0).at("kind") == row.at("finding").at("kind"));
+  CHECK(row.at("findings").at(0).at("witness") == "first.json");
+  const std::string text = scratch.run(command).out;
+  std::set<std::string> kinds;
+  for (const auto& listed : row.at("findings")) {
+    const auto kind = listed.at("kind").get<std::string>();
+    kinds.insert(kind);
+    const Ran replayed = scratch.run("aqlsim replay --json " + listed.at("witness").get<std::string>());
+    CHECK(findings_in(json_output(replayed)) == "hsa=" + kind);
+    CHECK(contains(scratch.read("all.xml"), kind + ": "));
+    CHECK(contains(text, listed.at("summary").get<std::string>()));
+    CHECK(contains(text, "replay the " + kind + " on hsa: "));
+  }
+  CHECK(kinds.contains("stale-kernarg"));
+  CHECK(kinds.contains("lost-wakeup"));
+}
+
 TEST_CASE("check: without --all-findings a row lists one finding, and only the first row's witness is kept") {
   const Scratch scratch;
   const auto result = json_output(scratch.run("aqlsim check --json --writer nt --omit body-fence --witness w.json"));
@@ -105,6 +131,18 @@ TEST_CASE("check: without --all-findings a row lists one finding, and only the f
   const Ran sampled = scratch.run("aqlsim check nt-ordered --all-findings --random 10");
   CHECK(sampled.status == 2);
   CHECK(contains(sampled.err, "exhaustive"));
+}
+
+TEST_CASE("what a clean verdict assumes is shown wherever the verdict is") {
+  const Scratch scratch;
+  const auto row = json_output(scratch.run("aqlsim check epoch-barrier --json")).at("results").at(0);
+  REQUIRE_FALSE(row.at("assumptions").empty());
+  for (const std::string command :
+       {"check epoch-barrier", "check --all --processor hsa", "check epoch-barrier --junit a.xml >out; cat a.xml",
+        "advise epoch-barrier --time-budget 1", "validate --all --runs 1", "validate --all --runs 1 --json"}) {
+    CHECK_MESSAGE(contains(scratch.run("aqlsim " + command).out, row.at("assumptions").at(0).get<std::string>()),
+                  command);
+  }
 }
 
 TEST_CASE("check: a sample is never clean, and its witness depends on the seed alone") {
