@@ -140,16 +140,22 @@ TEST_CASE("an HDP flush can go over xGMI, and not over PCIe") {
 
 TEST_CASE("a fence whose removal is inconclusive is not said to be spare") {
   Scenario scenario;
+  const QueueId queue = scenario.add_queue();
   const BufferId flag = scenario.add_buffer();
-  const BufferId data = scenario.add_buffer({.type = MemoryType::write_combining});
-  scenario.add_thread("writer", [=](EventPort& port) { port.store(port[data], 1); });
+  const BufferId data = scenario.add_buffer();
+  scenario.add_thread("writer", [=](EventPort& port) {
+    port.store_nt(port[data], 1);
+    port.sfence();
+    port.store(port[flag], 1);
+  });
   scenario.add_thread("reader", [=](EventPort& port) {
-    port.load(port[flag]);
-    port.lfence();
-    port.load(port[data]);
+    port.wait<int>(port[flag], equal_to(1));
+    if (port.load<int>(port[data]) == 0) {
+      port.load(port[queue].doorbell); // not modelled
+    }
   });
   const Advice advice = advise(scenario);
-  CHECK(use_of(advice, EventKind::lfence).without.verdict == Verdict::inconclusive);
+  CHECK(use_of(advice, EventKind::sfence).without.verdict == Verdict::inconclusive);
   CHECK(!advice.economy);
 }
 

@@ -215,7 +215,7 @@ TEST_CASE("code without line numbers gets advice by what it accesses") {
 }
 
 TEST_CASE("an inconclusive check supports no advice") {
-  // Once the fence is there, the reader goes on to something that is not modelled.
+  // Once the fence is there, the reader goes on to show how long it waited, which no search can cover.
   Scenario scenario;
   const QueueId queue = scenario.add_queue();
   const BufferId words = scenario.add_buffer();
@@ -223,18 +223,18 @@ TEST_CASE("an inconclusive check supports no advice") {
     port.store_nt(port[words], 1);
     port.store(port[words] + Bytes{8}, 1);
   });
-  const BufferId combining = scenario.add_buffer({.type = MemoryType::write_combining});
-  scenario.add_thread("other writer", [=](EventPort& port) { port.store(port[combining], 1); });
   scenario.add_thread("reader", [=](EventPort& port) {
-    port.wait<int>(port[words] + Bytes{8}, equal_to(1));
+    std::uint64_t rounds = 0;
+    for (; port.load<int>(port[words] + Bytes{8}) != 1; ++rounds) {
+    }
     port.require(port.load<int>(port[words]) == 1, "the data has arrived");
-    port.load<int>(port[combining]);
+    port.store(port[words] + Bytes{16}, rounds);
   });
   const Advice advice = advise(scenario, only_amd);
   CHECK(advice.checked.verdict() == Verdict::violation);
   CHECK(!advice.repair);
   CHECK(advice.beyond_fences.empty());
-  CHECK(contains(advice.unfinished, "not modelled"));
+  CHECK(contains(advice.unfinished, "inconclusive"));
 
   scenario.threads.clear();
   scenario.add_thread("doorbell reader", [=](EventPort& port) {

@@ -1,5 +1,7 @@
 #include "support.hpp"
 
+#include <set>
+
 namespace aqlsim::test {
 namespace {
 
@@ -92,6 +94,17 @@ TEST_CASE("between kernels, the repair costs what the cheapest of all remedies d
       }
     }
   }
+}
+
+TEST_CASE("on gfx90a no access passes the L2, so coarse-grained data for a peer needs both system fences") {
+  const Scenario bypassing = Channel{Architecture::gfx90a, Coherence::coarse_grained, GpuId{1}}.with(
+      {Scope::system, true, {}, {}, Scope::system});
+  std::set<EventKind> fences;
+  for (const FenceChange& change : proved_repair(advise(bypassing, only_amd), bypassing)) {
+    CHECK(change.scope == Scope::system);
+    fences.insert(change.event);
+  }
+  CHECK(fences == std::set{EventKind::release, EventKind::acquire});
 }
 
 } // namespace aqlsim::test

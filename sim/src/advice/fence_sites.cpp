@@ -121,7 +121,8 @@ void offer_forms_of_fence(FenceSites& sites, std::size_t index, const Visited& v
   if (at.kind == EventKind::mfence) {
     offer(ChangeFamily::own_scope, EventKind::sfence);
   }
-  if (at.kind == EventKind::release && at.scope >= Scope::agent) {
+  // Of a release or an acquire, only the wait for accesses in flight may be needed.
+  if (at.scope >= Scope::agent) {
     offer(ChangeFamily::wait, EventKind::wait_for_memory);
   }
   for (const Scope scope : useful_scopes) {

@@ -33,6 +33,7 @@ Nanoseconds cost_of(const Event& event, const Profile& profile, Issuer issuer) {
   }
   switch (event.kind) {
   case EventKind::observe:
+  case EventKind::size_kernargs:
   case EventKind::fail: return {};
   case EventKind::acquire:
   case EventKind::release: return wave_fence_cost(event, costs);
