@@ -6,7 +6,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace aqlsim::capture {
 namespace {
@@ -206,6 +208,10 @@ std::vector<std::string> PathModel::assumptions() const {
   std::vector<std::string> assumed{"no signal is changed or reused too early, which the audit does not watch"};
   if (!kernargs_.empty()) {
     assumed.emplace_back("no later submission reuses kernargs while their kernel runs");
+  }
+  // The values stored to kernargs are not captured, so sharing them cannot always be told from overwriting them.
+  if (std::cmp_greater(std::ranges::count_if(packets_, has_kernargs, &LoggedPacket::image), kernargs_.size())) {
+    assumed.emplace_back("packets of one batch that point at the same kernargs are meant to share them");
   }
   if (!kernargs_unwritten_by(script(UnseenCode::worst_case)).empty()) {
     assumed.emplace_back("kernargs that a submission does not write were written before it, as a graph's are");

@@ -233,6 +233,29 @@ TEST_CASE("kernargs in device memory need more than a fence") {
   }
 }
 
+TEST_CASE("a batch may share its kernargs, but not write them again for its second packet") {
+  for (const bool again : {false, true}) {
+    RawQueue raw;
+    alignas(64) std::uint64_t kernargs = 0;
+    const Packet packet{KernelDispatch{.kernel_object = Address{0x1000}, .kernarg_address = address_of(&kernargs)}};
+    const Audit done = judged(capture_call(&raw.amd.hsa_queue, [&] {
+      NativePort port;
+      const Writer writer{.reservation = Reservation::ordered};
+      const PacketId first = reserve(port, raw.view(), writer, PacketCount{2});
+      for (PacketId id = first; id < first + PacketCount{2}; ++id.value) {
+        if (again || id == first) {
+          NativePort::store(address_of(&kernargs), id.value + 1);
+        }
+        publish(port, raw.view(), writer, id, {&packet, 1}, Kernargs::written);
+      }
+      commit(port, raw.view(), writer, first, PacketCount{2});
+    }));
+    INFO(done.report(true));
+    CHECK(outcomes(done).starts_with(again ? "stale-kernarg" : "clean"));
+    CHECK((again || contains(done.report(), "are meant to share them")));
+  }
+}
+
 TEST_CASE("a call that cannot be followed, or submits nothing, is inconclusive") {
   RawQueue raw;
   CHECK(judged(capture_call(&raw.amd.hsa_queue, [] {})).verdict() == Verdict::inconclusive);
