@@ -74,7 +74,30 @@ TEST_CASE("no fence repairs the all-reduce that lacks a barrier, and fences repa
   REQUIRE(before.beyond_fences.size() == 1);
   CHECK_FALSE(before.repair);
   const Scenario after = named("bug-24-no-exit-barrier-after");
-  CHECK_FALSE(proved_repair(advise(after, only_amd), after).empty());
+  const FenceChange change = only_repair(after);
+  CHECK(change.event == EventKind::acquire);
+  CHECK(change.scope == Scope::system);
+}
+
+TEST_CASE("a stale read is not repaired by a scope that only hides it") {
+  // Without the barrier bit the second kernel may run first, which no scope can change.
+  Scenario scenario;
+  const BufferId from = scenario.add_buffer();
+  const BufferId to = scenario.add_buffer();
+  const KernelId fill = scenario.add_kernel("fill", [=](WavePort& wave) { wave.store(wave[from], 42); });
+  const KernelId copy =
+      scenario.add_kernel("copy", [=](WavePort& wave) { wave.store(wave[to], wave.load<int>(wave[from])); });
+  scenario.add_thread("host", [=, queue = scenario.add_queue()](EventPort& port) {
+    for (const KernelId kernel : {fill, copy}) {
+      KernelDispatch dispatch = kernel_dispatch(port[kernel]);
+      dispatch.header = make_header(PacketType::kernel_dispatch, {.barrier = false});
+      submit(port, port[queue], {.reservation = Reservation::ordered}, dispatch);
+    }
+  });
+  const Advice advice = advise(scenario, only_amd);
+  INFO(advice.report());
+  CHECK_FALSE(advice.repair);
+  CHECK(advice.beyond_fences.size() == 1);
 }
 
 } // namespace aqlsim::test

@@ -34,6 +34,7 @@ std::optional<std::size_t> Coverage::visit(const Point& point, const PointContex
   ever.unfenced_store |= now.unfenced_store;
   ever.undrained_store |= now.undrained_store;
   ever.device_store |= now.device_store;
+  ever.value_judged |= now.value_judged;
   ever.acquire = std::min(ever.acquire, now.acquire);
   ever.release = std::min(ever.release, now.release);
   return static_cast<std::size_t>(known - points_.begin());

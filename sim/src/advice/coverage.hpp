@@ -23,6 +23,8 @@ struct PointContext {
   bool unfenced_store = false;
   bool undrained_store = false;
   bool device_store = false;
+  /// The code judges what this load returns: a `require` has failed directly after it, or it spins on it.
+  bool value_judged = false;
   /// Of the packet that it publishes.
   FenceScope acquire = FenceScope::system;
   FenceScope release = FenceScope::system;

@@ -43,6 +43,7 @@ std::map<std::size_t, Visited> instructions_in(const Coverage& coverage) {
     }
     Visited& visited = entry->second;
     visited.visits += covered.visits_per_run();
+    visited.context.value_judged |= covered.context.value_judged;
     visited.context.acquire = std::min(visited.context.acquire, covered.context.acquire);
     visited.context.release = std::min(visited.context.release, covered.context.release);
   }
@@ -85,6 +86,15 @@ void offer_fences(FenceSites& sites, std::size_t index, const CoveredPoint& poin
   }
 }
 
+/// A wider scope makes an ordinary load atomic, and only ordinary loads are judged for stale reads. Unless the code
+/// judges the value itself, widening would hide the finding whether or not it mends the bug.
+bool can_be_widened(const Instruction& at, const PointContext& context) {
+  if (at.kind == EventKind::load && at.scope == Scope::single_thread) {
+    return context.value_judged;
+  }
+  return is_access(at.kind) || at.kind == EventKind::acquire || at.kind == EventKind::release;
+}
+
 void offer_wider_scopes(FenceSites& sites, std::size_t index, const Visited& visited, const Profile& profile) {
   const Instruction& at = *visited.point.at;
   const auto offer = [&](ChangeFamily family, ChangeKind change, EventKind priced_as, Scope from) {
@@ -102,8 +112,7 @@ void offer_wider_scopes(FenceSites& sites, std::size_t index, const Visited& vis
           scope_of(visited.context.acquire));
     offer(ChangeFamily::packet_release, ChangeKind::packet_release, EventKind::release,
           scope_of(visited.context.release));
-  } else if (visited.context.in_kernel &&
-             (is_access(at.kind) || at.kind == EventKind::acquire || at.kind == EventKind::release)) {
+  } else if (visited.context.in_kernel && can_be_widened(at, visited.context)) {
     offer(ChangeFamily::own_scope, ChangeKind::replace, at.kind, at.scope);
   }
 }

@@ -58,6 +58,9 @@ public:
       : rewrite_(&rewrite), simulator_(&simulator), runner_(runner), now_{.in_kernel = in_kernel} {}
 
   std::uint64_t perform(const Event& event) override {
+    if (event.kind == EventKind::fail || (last_load_ && event == last_load_->event)) {
+      report_value_judged();
+    }
     if (event.kind == EventKind::observe || event.kind == EventKind::size_kernargs || event.kind == EventKind::fail) {
       return simulator_->perform(event);
     }
@@ -70,6 +73,7 @@ public:
     remember(event, region);
     if (!event.same_instruction && !is_fence(event.kind)) {
       last_access_ = point.at;
+      last_load_ = event.kind == EventKind::load ? std::optional{Load{point, event}} : std::nullopt;
     }
     return result;
   }
@@ -80,6 +84,11 @@ private:
   struct Visits {
     std::uint32_t count = 0;
     std::uint32_t stores_at_last = 0;
+  };
+
+  struct Load {
+    Point point;
+    Event event;
   };
 
   void arrive(const Point& point, const Event& event) {
@@ -110,6 +119,12 @@ private:
         visits = {visits.count + 1, stores_};
         rewrite_->coverage->count(*index, runner_, visits.count);
       }
+    }
+  }
+
+  void report_value_judged() {
+    if (rewrite_->coverage != nullptr && last_load_) {
+      rewrite_->coverage->visit(last_load_->point, {.in_kernel = now_.in_kernel, .value_judged = true});
     }
   }
 
@@ -156,6 +171,8 @@ private:
   Runner runner_;
   PointContext now_;
   std::optional<Instruction> last_access_;
+  /// Set if that access was a load.
+  std::optional<Load> last_load_;
   Address read_back_;
   std::uint32_t stores_ = 0;
   std::array<Visits, limits::advice_places> visits_{};
