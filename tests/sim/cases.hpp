@@ -13,9 +13,13 @@ struct Case {
   FindingKind finding;
   std::function<Scenario(Form)> build;
   Processor processor = Processor::hsa;
+  /// What the wrong form's report says, in this order.
+  std::vector<std::string> account;
 };
 
 std::vector<Case> queue_cases();
 std::vector<Case> memory_cases();
+std::vector<Case> life_cycle_cases();
+std::vector<Case> in_flight_cases();
 
 } // namespace aqlsim::test

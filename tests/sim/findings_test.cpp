@@ -3,6 +3,8 @@
 
 #include "search/search.hpp"
 
+#include <aqlsim/core/region_map.hpp>
+
 #include <algorithm>
 
 namespace aqlsim::test {
@@ -10,7 +12,9 @@ namespace {
 
 std::vector<Case> all_cases() {
   std::vector<Case> cases = queue_cases();
-  std::ranges::move(memory_cases(), std::back_inserter(cases));
+  for (const auto family : {memory_cases, life_cycle_cases, in_flight_cases}) {
+    std::ranges::move(family(), std::back_inserter(cases));
+  }
   return cases;
 }
 
@@ -23,6 +27,34 @@ TEST_CASE("each wrong form gives its finding, and its right twin is clean") {
            check(pair.build(Form::right), options).report());
       CHECK(answer(pair.build(Form::wrong), options) == name(pair.finding));
       CHECK(answer(pair.build(Form::right), options) == "clean");
+    }
+  }
+}
+
+TEST_CASE("an account shows the stores that caused its finding") {
+  for (const Case& pair : all_cases()) {
+    const std::string text = check(pair.build(Form::wrong), on(pair.processor)).report();
+    INFO(pair.name, "\n", text);
+    std::size_t at = 0;
+    for (const std::string& part : pair.account) {
+      CAPTURE(part);
+      CHECK((at = text.find(part, at)) != std::string::npos);
+    }
+  }
+}
+
+TEST_CASE("no verdict depends on where the objects lie") {
+  for (const Case& pair : all_cases()) {
+    for (const Form form : {Form::wrong, Form::right}) {
+      Scenario scenario = pair.build(form);
+      // Downwards, and each right below the one before.
+      Address next{0x7F00'0000'0000};
+      scenario.bindings = bind_regions(scenario.layout, [&next](const Region& region) {
+        next.value -= region.size.value / 64 * 64 + 128;
+        return next;
+      });
+      INFO(pair.name);
+      CHECK(answer(scenario, on(pair.processor)) == (form == Form::wrong ? name(pair.finding) : "clean"));
     }
   }
 }

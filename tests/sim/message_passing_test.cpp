@@ -16,13 +16,14 @@ struct Passing {
   Access store;
   Access load;
   bool waits_for_memory = false;
+  HostLink link = HostLink::pcie;
 };
 
 /// The data lives on the writer's GPU, or on the host where that takes part. The flag is always uncached.
 Scenario scenario_of(const Passing& row) {
   using enum Placement;
   Scenario scenario;
-  scenario.layout.gpus.assign(2, {row.architecture});
+  scenario.layout.gpus.assign(2, {row.architecture, row.link});
   const bool with_host = row.placement == to_host || row.placement == from_host;
   const BufferId data = scenario.add_buffer(
       {.name = "data", .coherence = row.memory, .home = with_host ? std::nullopt : std::optional{GpuId{}}});
@@ -114,16 +115,23 @@ constexpr auto narrowest_scopes = [] {
   });
 }();
 
-void check_every_scope(const NarrowestScopes& row, Architecture architecture) {
+void check_every_scope(NarrowestScopes row, GpuSpec gpu) {
+  const Architecture architecture = gpu.architecture;
+  // These may cache fine-grained host memory in the L2.
+  if ((architecture == Architecture::gfx950 || gpu.link == HostLink::apu) && row.memory == Coherence::fine_grained) {
+    row.release_on_gfx942 = row.placement == Placement::to_host ? Scope::system : row.release_on_gfx942;
+    row.acquire_on_gfx942 = row.placement == Placement::from_host ? Scope::system : row.acquire_on_gfx942;
+  }
   const bool older = architecture == Architecture::gfx90a;
   constexpr std::array scopes{Scope::single_thread, Scope::wavefront, Scope::workgroup, Scope::agent, Scope::system};
   for (const Scope release : scopes) {
     for (const Scope acquire : scopes) {
-      INFO("row ", &row - narrowest_scopes.data(), " (", text_of(row.rule).name, ") on ", name(architecture),
-           ", release ", name(release), ", acquire ", name(acquire));
+      INFO("placement ", static_cast<int>(row.placement), ", ", name(row.memory), " (", text_of(row.rule).name, ") on ",
+           name(architecture), " ", name(gpu.link), ", release ", name(release), ", acquire ", name(acquire));
       const bool released = release >= (older ? row.release_on_gfx90a : row.release_on_gfx942);
       const bool acquired = acquire >= (older ? row.acquire_on_gfx90a : row.acquire_on_gfx942);
-      const std::optional<Rule> hazard = hazard_of({row.placement, row.memory, architecture, release, acquire});
+      const std::optional<Rule> hazard =
+          hazard_of({row.placement, row.memory, architecture, release, acquire, {}, {}, false, gpu.link});
       CHECK(hazard.has_value() == !(released && acquired));
       if (released != acquired) {
         CHECK((released ? hazard == Rule::stale_cache
@@ -135,12 +143,14 @@ void check_every_scope(const NarrowestScopes& row, Architecture architecture) {
 
 TEST_CASE("message passing needs the scopes in the table, and no wider ones") {
   for (const NarrowestScopes& row : narrowest_scopes) {
-    check_every_scope(row, Architecture::gfx90a);
-    check_every_scope(row, Architecture::gfx942);
+    check_every_scope(row, {Architecture::gfx90a});
+    check_every_scope(row, {Architecture::gfx942});
+    check_every_scope(row, {Architecture::gfx950});
+    check_every_scope(row, {Architecture::gfx942, HostLink::apu});
   }
 }
 
-TEST_CASE("accesses that bypass the caches need a wait and no fence") {
+TEST_CASE("accesses that bypass the caches need a wait and no fence, from gfx942 on") {
   constexpr Access hint{.non_temporal = true};
   constexpr Access flat{.scope = Scope::system, .flat = true};
   constexpr Access agent{.scope = Scope::agent};
@@ -151,7 +161,7 @@ TEST_CASE("accesses that bypass the caches need a wait and no fence") {
     bool waits;
     std::optional<Rule> hazard;
   };
-  for (const Architecture architecture : {Architecture::gfx90a, Architecture::gfx942}) {
+  for (const Architecture architecture : {Architecture::gfx942, Architecture::gfx950}) {
     for (std::size_t index = 0;
          const Row& row : std::initializer_list<Row>{
              {Placement::peer_gpu, bypass_caches, bypass_caches, true, {}},
@@ -170,6 +180,29 @@ TEST_CASE("accesses that bypass the caches need a wait and no fence") {
       ++index;
     }
   }
+}
+
+TEST_CASE("on gfx90a no access passes the L2") {
+  const auto bypassing = [](Placement placement, Coherence memory, Scope release, Scope acquire) {
+    return hazard_of({placement, memory, Architecture::gfx90a, release, acquire, bypass_caches, bypass_caches, true});
+  };
+  using enum Coherence;
+  CHECK(bypassing(Placement::peer_gpu, coarse_grained, no_fence, Scope::system) == Rule::no_l2_bypass);
+  CHECK(bypassing(Placement::peer_gpu, coarse_grained, Scope::system, no_fence) == Rule::no_l2_bypass);
+  CHECK(!bypassing(Placement::peer_gpu, coarse_grained, Scope::system, Scope::system));
+  CHECK(!bypassing(Placement::same_gpu, coarse_grained, no_fence, no_fence));
+  CHECK(!bypassing(Placement::peer_gpu, fine_grained, no_fence, no_fence));
+}
+
+TEST_CASE("a verdict that needs uncached memory to bypass the L1 says so") {
+  const auto assumptions = [](Access load) {
+    const Passing row{Placement::peer_gpu, Coherence::uncached, Architecture::gfx942, Scope::agent, no_fence, {}, load};
+    const CheckResult result = check(scenario_of(row), on(Processor::hsa));
+    REQUIRE(result.clean());
+    return result.report();
+  };
+  CHECK(mentions(assumptions({}), "L1"));
+  CHECK(!mentions(assumptions(bypass_caches), "L1"));
 }
 
 } // namespace

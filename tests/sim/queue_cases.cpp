@@ -107,7 +107,7 @@ Scenario racing_write_index(Form form) {
 
 Scenario kernargs_reused(Form form) {
   Scenario scenario;
-  const BufferId kernargs = scenario.add_buffer({.name = "kernargs"});
+  const BufferId kernargs = scenario.add_buffer({.name = "kernargs", .initial = {0}});
   const SignalId done = scenario.add_signal();
   const auto body = [=](EventPort& port, const Queue& queue) {
     KernelDispatch dispatch = port.probe({}, port[kernargs]);
@@ -121,7 +121,7 @@ Scenario kernargs_reused(Form form) {
 
 Scenario kernargs_reused_behind_a_barrier(Form form) {
   Scenario scenario;
-  const BufferId kernargs = scenario.add_buffer({.name = "kernargs", .kernarg_block = Bytes{16}});
+  const BufferId kernargs = scenario.add_buffer({.name = "kernargs", .kernarg_block = Bytes{16}, .initial = {0}});
   const SignalId gate = scenario.add_signal();
   const auto body = [=](EventPort& port, const Queue& queue) {
     submit(port, queue, {}, BarrierAnd{.dep_signal = {port[gate]}});

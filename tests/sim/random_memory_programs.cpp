@@ -75,21 +75,31 @@ std::vector<Instruction> random_wave(Dice& dice, std::size_t buffers, std::size_
   using enum EventKind;
   std::vector<Instruction> program;
   while (program.size() < length) {
-    const EventKind rare = dice.pick({fetch_add, acquire, release, wait_for_memory, wait, workgroup_barrier});
-    Instruction& added = program.emplace_back(random_instruction(dice, dice.pick({load, store, rare}), buffers));
+    const EventKind atomic = dice.pick({fetch_add, fetch_add, exchange, compare_exchange});
+    const EventKind other = dice.pick({acquire, release, release, wait_for_memory, workgroup_barrier, workgroup_barrier,
+                                       dice.one_in(2) ? wait : load});
+    Instruction& added =
+        program.emplace_back(random_instruction(dice, dice.pick({load, load, store, store, atomic, other}), buffers));
+    if (is_locked(added.event.kind) && dice.one_in(2)) {
+      added.form = Instruction::Form::unused_load;
+    }
     added.event.scope = dice.pick({Scope::single_thread, Scope::workgroup, Scope::agent, Scope::system});
   }
   return program;
 }
 
-// A wavefront's `observe` is not part of an outcome, so it stores the sum of its loads instead.
+// A wavefront's `observe` is not part of an outcome, so it stores the sum of its loads instead. Until then they can
+// stay in flight.
 KernelBody kernel_of(const std::vector<std::vector<Instruction>>& programs, BufferId results) {
   return [=](WavePort& port) {
     struct Summing final : EventSink {
       explicit Summing(WavePort& inner) : port(&inner) {}
       std::uint64_t perform(const Event& event) override {
-        sum = event.kind == EventKind::observe ? sum * 7 + event.value % 7 + (event.value >> 32U) : sum;
-        return port->perform(event);
+        if (event.kind != EventKind::observe) {
+          return port->perform(event);
+        }
+        sum = sum * 7 + event.value % 7 + (event.value >> 32U);
+        return 0;
       }
       WavePort* port;
       std::uint64_t sum = 0;
@@ -126,7 +136,7 @@ Scenario random_device_program(Seed seed) {
   using enum Coherence;
   Dice dice{seed};
   Scenario scenario;
-  scenario.layout.gpus.assign(2, {dice.pick({Architecture::gfx90a, Architecture::gfx942})});
+  scenario.layout.gpus.assign(2, {dice.pick({Architecture::gfx90a, Architecture::gfx942, Architecture::gfx950})});
   constexpr std::size_t buffers = 2;
   for (std::size_t index = 0; index < buffers; ++index) {
     scenario.add_buffer({.size = Bytes{16},
@@ -137,7 +147,8 @@ Scenario random_device_program(Seed seed) {
   std::vector<std::pair<QueueId, KernelDispatch>> dispatches;
   for (std::uint32_t index = 0; index < kernels; ++index) {
     const BufferId results = scenario.add_buffer({.size = Bytes{16}, .coherence = uncached});
-    const std::vector programs{random_wave(dice, buffers, 2 + dice.below(2)), random_wave(dice, buffers, 2)};
+    const std::vector programs{random_wave(dice, buffers, 2 + dice.below(2)),
+                               random_wave(dice, buffers, dice.one_in(4) ? 3 : 2)};
     const KernelId kernel = scenario.add_kernel("kernel", kernel_of(programs, results));
     const bool own_queue = index == 0 || !dice.one_in(3);
     const QueueId queue = own_queue ? scenario.add_queue({.gpu = GpuId{dice.below(2)}}) : QueueId{};
@@ -148,8 +159,8 @@ Scenario random_device_program(Seed seed) {
     dispatch.header = make_header(PacketType::kernel_dispatch, {dice.one_in(2), scope(), scope()});
     dispatches.emplace_back(queue, dispatch);
   }
-  const std::vector<Instruction> before = random_host_thread(dice, buffers, dice.below(2));
-  const std::vector<Instruction> after = random_host_thread(dice, buffers, dice.below(2));
+  const std::vector<Instruction> before = random_host_thread(dice, buffers, dice.one_in(4) ? 1 : 0);
+  const std::vector<Instruction> after = random_host_thread(dice, buffers, dice.one_in(3) ? 1 : 0);
   scenario.add_thread("host", [=](EventPort& port) {
     interpret(port, before);
     for (const auto& [queue, dispatch] : dispatches) {

@@ -15,8 +15,12 @@ enum class Ending : std::uint8_t {
   look_at_signal,
   reread_slot,
   late_patch,
-  rewrite_kernarg
+  rewrite_kernarg,
+  arm_again,
+  arm_again_by_exchange,
+  take_another_id
 };
+enum class KernargSlip : std::uint8_t { none, next_block, written_twice, written_after_header, sized_too_large };
 
 struct Recipe {
   QueueId queue;
@@ -33,8 +37,12 @@ struct Recipe {
   std::array<std::optional<EventKind>, 4> fences;
   std::optional<EventKind> kernarg_store;
   std::uint32_t kernarg_blocks = 1;
+  KernargSlip slip{};
+  /// How the signal is armed for each submission; if empty, it starts at the number of packets.
+  std::optional<EventKind> arming;
   bool reads_back = false;
   bool signals = false;
+  bool awaits_each = false;
   bool barrier_bit = false;
   bool gated = false;
   bool headers_backwards = false;
@@ -46,7 +54,13 @@ struct Recipe {
       const PacketId first = take_ids(port, port[queue]);
       wait_for_room(port, port[queue], first);
       write(port, port[queue], first);
+      if (kernarg_store && slip == KernargSlip::written_after_header) {
+        write_arguments(port, first);
+      }
       ring(port, port[queue], first);
+      if (signals && arming && awaits_each) {
+        port.wait(port[done].value(), less_than(1));
+      }
       last = first + PacketCount{batch - 1};
     }
     finish(port, port[queue], last);
@@ -99,9 +113,21 @@ struct Recipe {
     return dispatch;
   }
 
+  void write_arguments(EventPort& port, PacketId id) const {
+    port.perform({.kind = *kernarg_store, .width = 8, .address = kernargs_of(port, id), .value = id.value + 1});
+  }
+
   void write(EventPort& port, const Queue& at, PacketId first) const {
     for (PacketId id = first; kernarg_store && id < first + PacketCount{batch}; ++id.value) {
-      port.perform({.kind = *kernarg_store, .width = 8, .address = kernargs_of(port, id), .value = id.value + 1});
+      write_arguments(port, slip == KernargSlip::next_block ? id + PacketCount{1} : id);
+      if (slip == KernargSlip::written_twice) {
+        write_arguments(port, id);
+      } else if (slip == KernargSlip::sized_too_large) {
+        port.size_kernargs(kernargs_of(port, id), Bytes{24});
+      }
+    }
+    if (arming) {
+      port.perform({.kind = *arming, .width = 8, .address = port[done].value(), .value = batch});
     }
     fence(port, 0);
     if (reads_back) {
@@ -146,7 +172,7 @@ struct Recipe {
 
   void finish(EventPort& port, const Queue& at, PacketId last) const {
     if (signals && (ending == Ending::await_signal || ending == Ending::rewrite_kernarg)) {
-      port.wait(port[done].value(), less_than(-static_cast<std::int64_t>(last.value)));
+      port.wait(port[done].value(), less_than(1));
     }
     if (ending == Ending::look_at_index || ending == Ending::look_at_signal) {
       port.observe(port.load(ending == Ending::look_at_index ? at.read_index : port[done].value()));
@@ -156,6 +182,12 @@ struct Recipe {
       port.store(at.slot(last) + Bytes{48}, std::uint64_t{});
     } else if (ending == Ending::rewrite_kernarg && kernarg_store) {
       port.store(kernargs_of(port, last), std::uint64_t{});
+    } else if (ending == Ending::arm_again) {
+      port.store(port[done].value(), std::uint64_t{4});
+    } else if (ending == Ending::arm_again_by_exchange) {
+      port.exchange(port[done].value(), std::uint64_t{4});
+    } else if (ending == Ending::take_another_id) {
+      take_ids(port, at);
     }
   }
 };
@@ -168,18 +200,27 @@ void choose_style(Dice& dice, Recipe& recipe, bool small) {
                                : dice.pick({Room::wait, Room::spin});
   recipe.writing =
       dice.pick({direct, direct, direct_then_header, direct_then_patch, direct_then_exchange, small ? plain : direct});
-  recipe.ending = dice.one_in(12)
-                      ? dice.pick({reread_slot, late_patch})
-                      : dice.pick({none, none, await_signal, look_at_index, look_at_signal, rewrite_kernarg});
+  recipe.ending =
+      dice.one_in(6)
+          ? dice.pick({reread_slot, late_patch, arm_again, arm_again_by_exchange, take_another_id, take_another_id})
+          : dice.pick({none, none, await_signal, look_at_index, look_at_signal, rewrite_kernarg});
   for (std::optional<EventKind>& fence : recipe.fences) {
     if (!dice.one_in(6)) {
       fence = dice.one_in(5) ? dice.pick({EventKind::mfence, EventKind::mfence, EventKind::lfence}) : EventKind::sfence;
     }
   }
-  if (dice.one_in(3)) {
+  if (dice.one_in(2)) {
     recipe.kernarg_store = dice.pick({EventKind::store, EventKind::store_nt});
   }
-  recipe.kernarg_blocks = dice.pick({4U, 4U, 4U, 2U, 1U});
+  recipe.kernarg_blocks = dice.pick({4U, 4U, 2U, 1U});
+  if (dice.one_in(3)) {
+    using enum KernargSlip;
+    recipe.slip = dice.pick({next_block, written_twice, written_after_header, sized_too_large});
+  }
+  if (dice.one_in(4)) {
+    recipe.arming = dice.pick({EventKind::store, EventKind::store_nt, EventKind::exchange, EventKind::fetch_add});
+    recipe.awaits_each = !dice.one_in(4);
+  }
   recipe.reads_back = dice.one_in(6);
   recipe.signals = dice.one_in(2);
   recipe.barrier_bit = dice.one_in(2);
@@ -205,11 +246,12 @@ Scenario random_queue_program(Seed seed) {
                         .ring_in_device_memory = dice.one_in(6),
                         .headers_initialised = !dice.one_in(30)};
   recipe.queue = scenario.add_queue(queue);
-  recipe.kernargs =
-      scenario.add_buffer({.kernarg_block = Bytes{16}, .home = dice.one_in(5) ? std::optional{GpuId{}} : std::nullopt});
-  recipe.done = scenario.add_signal({.initial = 0});
+  recipe.kernargs = scenario.add_buffer(
+      {.size = Bytes{96}, .kernarg_block = Bytes{16}, .home = dice.one_in(5) ? std::optional{GpuId{}} : std::nullopt});
   recipe.gate = scenario.add_signal();
   choose_style(dice, recipe, producers.value * packets == 1 && queue.ring == write_back);
+  const std::uint32_t completions = producers.value * packets - (dice.one_in(8) ? 1 : 0);
+  recipe.done = scenario.add_signal({.initial = recipe.arming ? 0 : completions});
   scenario.add_threads("producer", producers, recipe);
   if (recipe.gated) {
     scenario.add_thread("opener", [gate = recipe.gate, closes = dice.one_in(6)](EventPort& port) {

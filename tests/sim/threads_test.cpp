@@ -82,7 +82,7 @@ TEST_CASE("one helper may wait for ever in one place and give up in another") {
     });
   };
   CHECK(answer(giving_up_after(100)) == "assertion-failed");
-  CHECK(mentions(check(giving_up_after(UINT64_MAX)).report(), "no timeout assumed at threads_test.cpp"));
+  CHECK(mentions(check(giving_up_after(UINT64_MAX)).report(), "the loop at threads_test.cpp"));
 }
 
 TEST_CASE("a loop that gives up very late is inconclusive") {
@@ -199,45 +199,11 @@ TEST_CASE("what the model leaves out is inconclusive") {
                  "crosses"));
 }
 
-TEST_CASE("a write-combining load behind another load is inconclusive until it is fenced") {
-  const auto reading = [](bool fenced) {
-    Scenario scenario = watching_a_counter([=](EventPort& port, Address word) {
-      port.load(word + Bytes{8});
-      if (fenced) {
-        port.lfence();
-      }
-      port.load(word);
-    });
-    scenario.layout.buffers.front().type = MemoryType::write_combining;
-    return scenario;
-  };
-  CHECK(mentions(reason_for(reading(false)), "lfence"));
-  CHECK(answer(reading(true)) == "clean");
-}
-
-TEST_CASE("a read-back of device memory behind another load is inconclusive until it is fenced") {
-  const auto flushing = [](bool fenced) {
-    Scenario scenario;
-    const BufferId device = scenario.add_buffer({.type = MemoryType::write_combining, .home = GpuId{0}});
-    scenario.add_thread("worker", [=](EventPort& port) { port.store(port[device] + Bytes{8}, one); });
-    scenario.add_thread("submitter", [=, ready = scenario.add_buffer()](EventPort& port) {
-      port.load(port[ready]);
-      if (fenced) {
-        port.lfence();
-      }
-      port.load(port[device]);
-    });
-    return scenario;
-  };
-  CHECK(mentions(reason_for(flushing(false)), "may pass an earlier load"));
-  CHECK(answer(flushing(true)) == "clean");
-}
-
 TEST_CASE("a locked write to the kernargs of a prefetched packet is stale") {
   const auto exchanging = [](bool in_kernargs) {
     Scenario scenario;
     const QueueId id = scenario.add_queue();
-    const std::array buffers{scenario.add_buffer(), scenario.add_buffer()};
+    const std::array buffers{scenario.add_buffer({.initial = {0}}), scenario.add_buffer()};
     scenario.add_thread("second", [=](EventPort& port) {
       KernelDispatch dispatch = port.probe(PacketId{1});
       dispatch.kernarg_address = port[buffers[0]];
@@ -257,33 +223,10 @@ TEST_CASE("a locked write to the kernargs of a prefetched packet is stale") {
   CHECK(answer(exchanging(false)) == "clean");
 }
 
-TEST_CASE("a wavefront's store behind a load is inconclusive until it waits between them") {
-  const auto releasing = [](bool waits) {
-    Scenario scenario;
-    const BufferId words = scenario.add_buffer({.coherence = Coherence::uncached});
-    const KernelId kernel = scenario.add_kernel("reader", [=](WavePort& port) {
-      const std::uint64_t data = port.load(port[words]);
-      if (waits) {
-        port.wait_for_memory();
-      }
-      port.store(port[words] + Bytes{8}, one);
-      port.require(data == 0, "the data was read before its reuse");
-    });
-    const auto body = [=](EventPort& port, const Queue& queue) {
-      submit(port, queue, {}, kernel_dispatch(port[kernel]));
-      port.wait(port[words] + Bytes{8}, equal_to(1));
-      port.store(port[words], one);
-    };
-    return one_producer(body, {}, scenario);
-  };
-  CHECK(mentions(reason_for(releasing(false)), "may pass its load"));
-  CHECK(answer(releasing(true)) == "clean");
-}
-
 TEST_CASE("kernargs that the L2 may hold are inconclusive without a system acquire") {
   const auto acquiring = [](FenceScope scope) {
     Scenario scenario;
-    const BufferId kernargs = scenario.add_buffer({.coherence = Coherence::coarse_grained});
+    const BufferId kernargs = scenario.add_buffer({.coherence = Coherence::coarse_grained, .initial = {0}});
     const auto body = [=](EventPort& port, const Queue& queue) {
       KernelDispatch dispatch = port.probe({}, port[kernargs]);
       dispatch.header = make_header(PacketType::kernel_dispatch, {.acquire = scope});
@@ -293,28 +236,6 @@ TEST_CASE("kernargs that the L2 may hold are inconclusive without a system acqui
   };
   CHECK(mentions(reason_for(acquiring(FenceScope::agent)), "L2"));
   CHECK(answer(acquiring(FenceScope::system)) == "clean");
-}
-
-TEST_CASE("a wavefront's independent loads are inconclusive until it waits between them") {
-  const auto reading = [](bool waits) {
-    Scenario scenario;
-    const BufferId words = scenario.add_buffer({.coherence = Coherence::uncached});
-    const KernelId kernel = scenario.add_kernel("reader", [=](WavePort& port) {
-      const std::uint64_t flag = port.load(port[words]);
-      if (waits) {
-        port.wait_for_memory();
-      }
-      port.require(port.load(port[words] + Bytes{8}) >= flag, "the data precedes the flag");
-    });
-    const auto body = [=](EventPort& port, const Queue& queue) {
-      submit(port, queue, {}, kernel_dispatch(port[kernel]));
-      port.store(port[words] + Bytes{8}, one);
-      port.store(port[words], one);
-    };
-    return one_producer(body, {}, scenario);
-  };
-  CHECK(mentions(reason_for(reading(false)), "wait_for_memory"));
-  CHECK(answer(reading(true)) == "clean");
 }
 
 } // namespace

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "memory/hook.hpp"
-#include "memory/op.hpp"
+#include "program/programs.hpp"
 
 #include <aqlsim/core/witness.hpp>
 
@@ -21,6 +21,8 @@ struct LoadResult {
   bool outdated = false;
   /// It was served after a later write of its wavefront, and met a value that was not there at its issue.
   bool overtaken = false;
+  /// For a wavefront: where it was before the load.
+  Position at;
 };
 
 /// Wavefronts are numbered after host threads.

@@ -131,7 +131,8 @@ void Wavefronts::execute(WaveId wave, std::size_t age) {
     return;
   }
   around_->observers.step(Action::execute, thread.value, age);
-  const LoadResult result = is_access(op.kind) ? perform(wave, op, age, false) : LoadResult{};
+  LoadResult result = is_access(op.kind) ? perform(wave, op, age, false) : LoadResult{};
+  result.at = table.position(wave);
   if (op.kind == EventKind::wait && !op.event.condition.holds(result.value)) {
     return;
   }
@@ -241,6 +242,7 @@ void Wavefronts::serve(WaveId wave, Serving serving) {
     // The wavefront's later loads see nothing older.
     around_->caches.read(wave, op, 0);
   }
+  result.at = before.at;
   result.overtaken = changed && is_overtaken_by_a_write(window, index);
   const Position reached = around_->programs.past(window.back().at, window.back().value);
   end_flight(window, index);

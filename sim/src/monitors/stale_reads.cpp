@@ -34,11 +34,12 @@ constexpr FaultKind stale_value_fails_require{
     [](Account& account) { return explain_failed_require(account, *account.machine.next_op(account.fault.thread)); },
     FaultKind::Sequel::stops};
 
+constexpr std::size_t longest_look = 256;
+
 /// Whether the thread, with no effect on the way, comes to the same load again.
 bool tries_again(Machine& machine, ThreadId thread, const Op& load) {
-  constexpr std::size_t longest_round = 256;
   Position at = machine.position(thread);
-  for (std::size_t events = 0; events < longest_round; ++events) {
+  for (std::size_t events = 0; events < longest_look; ++events) {
     const Op* op = machine.programs.op_at(at);
     if (op == &load) {
       return true;
@@ -53,6 +54,25 @@ bool tries_again(Machine& machine, ThreadId thread, const Op& load) {
     at = machine.programs.past(at, value);
   }
   return false;
+}
+
+/// Whether the wavefront would write something else, or somewhere else, with the `other` value. It says yes if a loop
+/// keeps it from finding out.
+bool passes_value_on(Machine& machine, ThreadId thread, LoadResult load, std::uint64_t other) {
+  std::array at{machine.programs.after(load.at, load.value), machine.programs.after(load.at, other)};
+  for (std::size_t events = 0; events < longest_look; ++events) {
+    const Op* op = machine.programs.op_at(at[0]);
+    const Op* instead = machine.programs.op_at(at[1]);
+    if (op == nullptr || instead == nullptr || op->kind == EventKind::fail) {
+      return false;
+    }
+    if (op != instead) {
+      return op->event.site == instead->event.site;
+    }
+    const std::uint64_t value = op->reads() && op->trouble == Trouble::none ? machine.value_for(thread, *op, 0) : 0;
+    at = {machine.programs.past(at[0], value), machine.programs.past(at[1], value)};
+  }
+  return true;
 }
 
 /// On x86 an ordinary load is also an atomic one, so a host thread may race. It must see a kernel that has completed.
@@ -90,7 +110,20 @@ void judge_read(Machine& machine, ThreadId thread, const Op& op, LoadResult resu
     return;
   }
   const Op* next = machine.next_op(thread);
-  machine.faults.raise({.kind = next != nullptr && next->kind == EventKind::fail ? &stale_value_fails_require : kind,
+  const bool fails = next != nullptr && next->kind == EventKind::fail;
+  // Where no cache holds the word, an ordinary load is as good as an atomic one for looking at a flag.
+  // A script cannot show what becomes of a value.
+  if (!fails && !machine.is_host(thread) && !is_cached_in_l1(op.region->coherence) && !result.overtaken &&
+      !machine.bodies.scripted) {
+    const std::uint64_t stored = op.value_in(missed->applied_to(result.value << op.shift()));
+    if (!passes_value_on(machine, thread, result, stored != result.value ? stored : stored ^ 1U)) {
+      machine.faults.assume(fmt::format("the ordinary load at {}, whose value is not passed on, is meant to race with "
+                                        "stores to uncached memory",
+                                        to_string(op.event.site)));
+      return;
+    }
+  }
+  machine.faults.raise({.kind = fails ? &stale_value_fails_require : kind,
                         .thread = thread,
                         .op = &op,
                         .other = kind == &load_misses_store ? missed : nullptr});
