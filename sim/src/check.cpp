@@ -129,7 +129,7 @@ RunResult SimBackend::run(const Scenario& scenario, const RunOptions& options) {
           .packets = result.packets,
           .elapsed = result.elapsed,
           .emulated = true,
-          .assumptions = std::move(result.assumptions)};
+          .assumptions = assumptions_of(result)};
 }
 
 } // namespace aqlsim

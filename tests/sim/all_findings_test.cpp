@@ -117,7 +117,8 @@ TEST_CASE("kernargs that serve several launches are clean, and the verdict says 
     return result.report();
   };
   CHECK(mentions(launching(6), "same kernel arguments from graph"));
-  CHECK(!mentions(launching(1), "assuming"));
+  CHECK(!mentions(launching(1), "same kernel arguments"));
+  CHECK(mentions(launching(1), "never written"));
 }
 
 } // namespace

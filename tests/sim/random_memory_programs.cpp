@@ -163,8 +163,12 @@ Scenario random_device_program(Seed seed) {
   const std::vector<Instruction> after = random_host_thread(dice, buffers, dice.one_in(3) ? 1 : 0);
   scenario.add_thread("host", [=](EventPort& port) {
     interpret(port, before);
-    for (const auto& [queue, dispatch] : dispatches) {
-      submit(port, port[queue], {WriterKind::movdir64b, Reservation::fetch_add}, dispatch);
+    // In few steps, since the launches are not what is compared.
+    for (std::uint64_t sent = 0; const auto& [queue, dispatch] : dispatches) {
+      const PacketId id{queue == QueueId{} ? sent++ : 0};
+      port.store_direct(port[queue].slot(id), dispatch);
+      port.exchange(port[queue].write_index, id.value + 1);
+      port.store(port[queue].doorbell, id.value);
     }
     interpret(port, after);
   });

@@ -36,11 +36,33 @@ std::optional<EntryIndex> barrier_after(const Account& account, EntryIndex store
   return std::nullopt;
 }
 
+/// The read took an old copy although its wavefront had acquired, since the write had not arrived by then.
+struct EarlyAcquire {
+  EntryIndex acquire;
+  EntryIndex arrival;
+};
+
+std::optional<EarlyAcquire> early_acquire(const Account& account, EntryIndex read) {
+  const Journal& journal = account.journal;
+  const Entry& entry = journal[read];
+  const auto acquire = account.last([&](const Entry& other) {
+    return &other < &entry && other.is_instruction() && other.thread == entry.thread && other.ops.front()->kind == EventKind::acquire;
+  });
+  const auto arrival = account.last([&](const Entry& other) { return &other < &entry && other.issue == entry.missed; });
+  const bool found = entry.miss == Miss::behind_old_value && acquire > entry.missed && arrival > acquire;
+  return found ? std::optional{EarlyAcquire{*acquire, *arrival}} : std::nullopt;
+}
+
 /// A store on its way is an ordering matter only if something later of its thread has taken effect.
 Rule why_missed(const Account& account, EntryIndex read) {
   const Machine& machine = account.machine;
   const Entry& entry = account.journal[read];
   const Entry& store = account.journal[*entry.missed];
+  if (const std::optional<EarlyAcquire> early = early_acquire(account, read); early && !machine.is_host(store.thread)) {
+    const Entry& arrival = account.journal[early->arrival];
+    return arrival.step.action == Action::serve ? Rule::accesses_in_flight
+           : arrival.value == static_cast<std::uint64_t>(Level::agent) ? Rule::dirty_l2 : Rule::unordered_wave_stores;
+  }
   if (entry.miss == Miss::behind_old_value) {
     return machine.is_host(entry.thread) ? Rule::early_wc_load
            : stops_at_l2(machine, entry) ? Rule::no_l2_bypass
@@ -89,14 +111,18 @@ void tell_miss(Account& account, EntryIndex read) {
       ", which stays in a cache, out of sight of the read below", ", which the read below misses"};
   account.tell(entry.missed, remarks.at(static_cast<std::size_t>(entry.miss)));
   account.tell(barrier_after(account, *entry.missed, read), ", which waits for no access");
-  if (entry.miss != Miss::behind_old_value) {
+  if (const std::optional<EarlyAcquire> early = early_acquire(account, read)) {
+    account.tell(early->acquire, ", before the write above has arrived");
+    account.tell(early->arrival);
+    account.tell(read, " from a cache");
+  } else if (entry.miss != Miss::behind_old_value) {
     account.tell(read);
   } else if (account.machine.is_host(entry.thread)) {
     account.tell(read, " ahead of its earlier loads");
   } else {
     account.tell(read, was_loaded_by_its_gpu(account, read)
                            ? " from a cache"
-                           : " from a cache; its GPU never loaded that word, but only an acquire promises that");
+                           : " from a cache; that its GPU never loaded the word promises nothing without an acquire");
   }
 }
 

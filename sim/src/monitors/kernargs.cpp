@@ -1,6 +1,7 @@
 // Kernargs are written, published with their packet, the processor's from its fetch, and returned at its completion.
 #include "explain/late_stores.hpp"
 #include "memory/gpu_mapping.hpp"
+#include "monitors/kernarg_provenance.hpp"
 
 #include <fmt/core.h>
 
@@ -76,11 +77,17 @@ constexpr FaultKind store_to_owned_kernargs{explain_kernarg_store};
 Finding explain_replaced_after_publishing(Account& account) {
   const Fault& fault = account.fault;
   const WordId slot = account.machine.memory.ring(fault.queue).slot(fault.id);
-  account.tell(store_replaced_by(account, account.final_entry()));
+  const EntryIndex store = *account.journal.issue_of(fault.thread, *fault.op);
+  const bool comes_last = store == account.final_entry();
+  account.tell(store, comes_last ? ", reusing them" : ", which may land at any later time");
+  account.tell(store_replaced_by(account, store));
+  account.tell(account.last([&](const Entry& entry) {
+    return entry.is_instruction() && entry.thread != fault.thread && entry.ops.front()->writes() &&
+           std::ranges::any_of(entry.ops, [&](const Op* op) { return op->overlaps(*fault.op); });
+  }));
   account.tell(account.last([slot](const Entry& entry) {
     return entry.is_instruction() && entry.ops.front()->writes() && (entry.bytes_of(slot) & 1U) != 0;
   }));
-  account.tell(account.final_entry(), ", reusing them");
   return account.finding(FindingKind::stale_kernarg,
                          kernargs_name(account) +
                              " are reused too early: they are replaced before the processor has taken it",
@@ -134,6 +141,24 @@ Finding explain_unwritten(Account& account) {
 }
 constexpr FaultKind unwritten_kernargs{explain_unwritten};
 
+/// `details[0]` is the word that two dispatches got.
+Finding explain_never_taken(Account& account) {
+  const Address shared{account.fault.details[0]};
+  const auto last_store_to = [&account](Range range) {
+    return account.last([range](const Entry& entry) {
+      return entry.is_instruction() && entry.ops.front()->writes() &&
+             std::ranges::any_of(entry.ops, [range](const Op* op) { return range.overlaps(op->range()); });
+    });
+  };
+  account.tell(last_store_to(account.fault.range), ", which no dispatch ever takes");
+  account.tell(last_store_to({shared, shared + Bytes{8}}), ", which two dispatches take");
+  return account.finding(FindingKind::stale_kernarg,
+                         fmt::format("no dispatch gets the kernel arguments at {}, while two get those at {}",
+                                     account.describe(account.fault.range.begin), account.describe(shared)),
+                         Rule::kernarg_ownership);
+}
+constexpr FaultKind never_taken{explain_never_taken};
+
 Finding explain_kernargs_outside(Account& account) {
   account.tell_with_issue(account.publication(account.fault.queue, account.fault.id));
   account.tell(account.final_entry());
@@ -141,64 +166,6 @@ Finding explain_kernargs_outside(Account& account) {
                          Rule::valid_packet);
 }
 constexpr FaultKind kernargs_outside{explain_kernargs_outside, FaultKind::Sequel::stops};
-
-/// Where a word of a buffer came from. The masks have a bit for each byte.
-struct Provenance {
-  std::uint64_t written : 8;
-  /// Written, and since then no dispatch that covers it has been fetched.
-  std::uint64_t untaken : 8;
-  /// Written over untaken bytes, whose value no dispatch ever got.
-  std::uint64_t replaced : 8;
-  /// The same, by the same line of code.
-  std::uint64_t repeated : 8;
-  /// The value that was lost was neither zero nor the one that replaced it.
-  std::uint64_t lost_a_value : 1;
-  /// All that was new to the dispatch which took it had been replaced.
-  std::uint64_t replaced_whole : 1;
-  /// That dispatch pointed at this word.
-  std::uint64_t is_start : 1;
-  std::uint64_t site : 29;
-};
-
-std::uint8_t bytes_of_word(Address word, Range range) {
-  const std::uint64_t first = std::max(range.begin, word).value - word.value;
-  const std::uint64_t end = std::min<std::uint64_t>(range.end.value - word.value, 8);
-  return static_cast<std::uint8_t>((1U << end) - (1U << first));
-}
-
-/// What a dispatch finds in its kernargs.
-struct Contents {
-  bool has_untaken = false;
-  bool all_untaken_replaced = true;
-  bool all_written_replaced = true;
-  bool lost_a_value = false;
-  // Of bytes that another dispatch has taken before.
-  bool shared = false;
-  bool shared_replaced = false;
-  bool shared_repeated = false;
-  bool shared_whole = false;
-  bool same_start = false;
-
-  void add(Provenance word, std::uint8_t bytes, bool is_first) {
-    const std::uint64_t taken = word.written & ~word.untaken & bytes;
-    has_untaken = has_untaken || (word.untaken & bytes) != 0;
-    all_untaken_replaced = all_untaken_replaced && (word.untaken & bytes & ~word.replaced) == 0;
-    all_written_replaced = all_written_replaced && (word.written & bytes & ~word.replaced) == 0;
-    lost_a_value = lost_a_value || word.lost_a_value != 0;
-    shared = shared || taken != 0;
-    shared_replaced = shared_replaced || (taken & word.replaced) != 0;
-    shared_repeated = shared_repeated || (taken & word.repeated) != 0;
-    shared_whole = shared_whole || (taken != 0 && word.replaced_whole != 0);
-    same_start = same_start || (is_first && word.is_start != 0);
-  }
-
-  /// Kernargs may be zeroed and then filled, or filled and then patched, and still serve many launches. Anything more
-  /// is two dispatches' arguments in one place.
-  [[nodiscard]] bool were_meant_for_two() const {
-    return shared_repeated ||
-           (shared_replaced && lost_a_value && (shared_whole || all_written_replaced || !same_start));
-  }
-};
 
 class KernargMonitor {
 public:
@@ -209,6 +176,7 @@ public:
     machine.observers.on_issue.add<&KernargMonitor::judge_stores>(this);
     machine.observers.on_fetch.add<&KernargMonitor::judge_fetch>(this);
     machine.observers.on_launch.add<&KernargMonitor::judge_launch>(this);
+    machine.observers.on_end.add<&KernargMonitor::judge_leftovers>(this);
   }
 
 private:
@@ -261,21 +229,7 @@ private:
       cells_.emplace(op.cell_address(), op.cell);
     }
     Provenance word = provenance(op.cell);
-    const std::uint8_t bytes = bytes_of_word(op.cell_address(), op.range());
-    const auto lost = static_cast<std::uint8_t>(is_store(op.kind) ? word.untaken & bytes : 0);
-    if (lost != bytes) {
-      word.lost_a_value = word.replaced_whole = word.is_start = 0;
-    }
-    const std::uint64_t old = memory_->words[op.cell];
-    if (lost != 0 && op.value_in(old) != 0 && old != next) {
-      word.lost_a_value = 1;
-    }
-    const auto kept = static_cast<std::uint8_t>(~bytes | lost);
-    word.replaced = static_cast<std::uint8_t>((word.replaced & kept) | lost);
-    word.repeated = static_cast<std::uint8_t>((word.repeated & kept) | (word.site == op.site.value ? lost : 0U));
-    word.written = static_cast<std::uint8_t>(word.written | bytes);
-    word.untaken = static_cast<std::uint8_t>(word.untaken | bytes);
-    word.site = op.site.value & 0x1FFFFFFFU;
+    word.note_write(op, memory_->words[op.cell], next);
     provenances_.set(op.cell, std::bit_cast<std::uint64_t>(word));
   }
 
@@ -284,11 +238,18 @@ private:
     machine_->faults.raise({&kind, taken.queue, taken.id, thread, op, nullptr, range});
   }
 
-  // A kernel may write the kernargs of a packet that waits behind it, and its own.
   void judge_stores(ThreadId thread, const Writes& writes) {
-    if (!writes.lie_in.meets({RegionKind::buffer})) {
-      return;
+    const bool host = machine_->is_host(thread);
+    if (writes.lie_in.meets({RegionKind::buffer})) {
+      judge_stores_in_flight(thread, writes);
     }
+    if (host && writes.lie_in.meets({RegionKind::buffer, RegionKind::ring}) && machine_->applies(Rule::kernarg_ownership)) {
+      judge_overwrites(thread, writes);
+    }
+  }
+
+  // A kernel may write the kernargs of a packet that waits behind it, and its own.
+  void judge_stores_in_flight(ThreadId thread, const Writes& writes) {
     const bool host = machine_->is_host(thread);
     const Launch* own =
         host ? nullptr : &machine_->launches[machine_->waves.table.launch(machine_->waves.wave_of(thread))];
@@ -303,39 +264,63 @@ private:
         }
       });
     }
-    if (host && machine_->applies(Rule::kernarg_ownership)) {
-      judge_overwrites(thread, writes);
-    }
   }
 
+  // Another thread's store that is still pending when a header is issued could as well have come after it.
   void judge_overwrites(ThreadId thread, const Writes& writes) {
-    const StoreBuffer& pending = machine_->host_memory.buffer(thread);
-    std::uint64_t cell_bits = pending.cell_bits;
-    for (std::size_t index = 0; index < writes.ops.size(); cell_bits |= writes.ops[index++]->cell_bit()) {
+    std::uint64_t cells = 0;
+    std::uint64_t cells_twice = 0;
+    const auto add = [&](std::uint64_t bits) {
+      cells_twice |= cells & bits;
+      cells |= bits;
+    };
+    for (ThreadId each; each.value < machine_->threads.count().value; ++each.value) {
+      add(machine_->host_memory.buffer(each).cell_bits);
+    }
+    for (std::size_t index = 0; index < writes.ops.size(); ++index) {
       const Op& op = *writes.ops[index];
-      const std::span<const Op* const> earlier = std::span{writes.ops}.first(index);
-      const auto same_bytes = [&op](const Op* other) { return other->overlaps(op); };
-      if (op.in(RegionKind::buffer) &&
-          ((provenance(op.cell).written & bytes_of_word(op.cell_address(), op.range())) != 0 ||
-           ((cell_bits & op.cell_bit()) != 0 &&
-            (std::ranges::any_of(earlier, same_bytes) || std::ranges::any_of(pending.writes.ops, same_bytes))))) {
-        judge_overwrite(thread, op, earlier);
+      add(op.cell_bit());
+      if (op.in(RegionKind::buffer) && overwrites(op, thread, std::span{writes.ops}.first(index), cells_twice)) {
+        judge_overwrite(thread, op, std::span{writes.ops}.first(index));
       }
+      if (!op.sets_type()) {
+        continue;
+      }
+      machine_->for_each_pending({RegionKind::buffer}, [&](const PendingWrite& write) {
+        if (write.thread != thread && machine_->is_host(write.thread) && overwrites(write.op, write.thread, writes.ops, cells_twice)) {
+          judge_overwrite(write.thread, write.op, writes.ops, op.slot);
+        }
+      });
     }
   }
 
-  /// Against the packets that are published and not fetched, as the thread sees them after the `earlier` stores.
-  void judge_overwrite(ThreadId thread, const Op& store, std::span<const Op* const> earlier) {
-    const auto word_at = [&](WordId cell) {
-      std::uint64_t word = machine_->own_word(thread, cell);
-      for (const Op* op : earlier) {
-        word = op->cell == cell ? op->over(word) : word;
-      }
-      return word;
+  /// Whether another store to its bytes has landed, is pending or is among `issued`. `cells_twice` is a quick test.
+  [[nodiscard]] bool overwrites(const Op& store, ThreadId by, std::span<const Op* const> issued, std::uint64_t cells_twice) const {
+    bool found = (provenance(store.cell).written & bytes_of_word(store.cell_address(), store.range())) != 0;
+    if (!found && (cells_twice & store.cell_bit()) != 0) {
+      found = std::ranges::any_of(issued, [&store](const Op* other) { return other->overlaps(store); });
+      machine_->for_each_pending({RegionKind::buffer}, [&](const PendingWrite& write) {
+        found = found || (write.op.overlaps(store) && (write.thread != by || &write.op != &store));
+      });
+    }
+    return found;
+  }
+
+  /// Against the packets that are not fetched, and are published once the pending and the `issued` stores have landed.
+  void judge_overwrite(ThreadId thread, const Op& store, std::span<const Op* const> issued, std::optional<WordId> only = {}) {
+    std::map<WordId, std::uint64_t> landed;
+    const auto land = [&](const Op& op) {
+      std::uint64_t& word = landed.try_emplace(op.cell, memory_->words[op.cell]).first->second;
+      word = op.applied_to(word);
     };
+    machine_->for_each_pending({RegionKind::ring}, [&](const PendingWrite& write) { land(write.op); });
+    for (const Op* op : issued) {
+      land(*op);
+    }
+    const auto word_at = [&](WordId cell) { return landed.contains(cell) ? landed[cell] : memory_->words[cell]; };
     for (const PacketProcessor& processor : machine_->processors) {
       processor.ring().for_each_touched([&](PacketId id, WordId slot) {
-        if (processor.phase(slot) == SlotPhase::fetched || !aql_format::is_published(word_at(slot))) {
+        if (only.value_or(slot) != slot || processor.phase(slot) == SlotPhase::fetched || !aql_format::is_published(word_at(slot))) {
           return;
         }
         Packet packet;
@@ -385,7 +370,7 @@ private:
   }
 
   void take(const TakenPacket& taken, const Kernargs& kernargs) {
-    Contents found;
+    KernargContents found;
     for_each_word(kernargs.range, [&](WordId cell, std::uint8_t bytes, bool is_first) {
       found.add(provenance(cell), bytes, is_first);
     });
@@ -396,13 +381,14 @@ private:
       Provenance word = provenance(cell);
       word.replaced_whole = word.replaced_whole != 0 || ((word.untaken & bytes) != 0 && found.all_untaken_replaced);
       word.is_start = word.is_start != 0 || (is_first && word.written != 0);
+      word.was_shared = word.was_shared != 0 || (!found.has_untaken && (word.written & bytes) != 0);
       word.untaken = static_cast<std::uint8_t>(word.untaken & ~bytes);
       provenances_.set(cell, std::bit_cast<std::uint64_t>(word));
     });
   }
 
   // Old bytes beside new ones are only litter, unless the dispatch that took them is still in flight.
-  void judge_sharing(const TakenPacket& taken, const Kernargs& kernargs, const Contents& found) {
+  void judge_sharing(const TakenPacket& taken, const Kernargs& kernargs, const KernargContents& found) {
     std::optional<Address> other;
     for (const PacketProcessor& processor : machine_->processors) {
       processor.for_each_in_flight([&](const TakenPacket& earlier) {
@@ -432,17 +418,50 @@ private:
       return;
     }
     const GpuId gpu = memory_->layout.queues[taken.queue.value].gpu;
-    bool written = judge_pending(taken, kernargs.range, [&](const PendingWrite& write) {
+    const bool written = judge_pending(taken, kernargs.range, [&](const PendingWrite& write) {
       const bool in_its_l2 = write.dirty != nullptr && write.dirty->level == Level::agent &&
                              machine_->caches.state().waves[write.dirty->wave.value].gpu == gpu;
       return !machine_->is_host(write.thread) && !in_its_l2;
     });
+    Bytes covered;
     for_each_word(kernargs.range, [&](WordId cell, std::uint8_t bytes, bool) {
-      written = written || (provenance(cell).written & bytes) != 0;
+      covered.value += static_cast<unsigned>(std::popcount(static_cast<std::uint8_t>(provenance(cell).written & bytes)));
     });
-    if (!written && !is_initialised(*kernargs.buffer, kernargs.range.begin) &&
-        machine_->applies(Rule::kernarg_ownership)) {
+    if (written || is_initialised(*kernargs.buffer, kernargs.range.begin) || !machine_->applies(Rule::kernarg_ownership)) {
+      return;
+    }
+    if (covered.value == 0) {
       raise(unwritten_kernargs, taken, kernargs.range);
+    } else if (covered < kernargs.range.end - kernargs.range.begin && padding_assumed_.insert(kernargs.buffer).second) {
+      machine_->faults.assume(fmt::format("no kernel needs the bytes of its arguments in {} that were never written",
+                                          memory_->regions.describe(kernargs.buffer->base)));
+    }
+  }
+
+  // A graph's launches share kernargs, but each node's are taken. Sharing beside kernargs that were written for
+  // nobody is a dispatch that points at the wrong block. Outside a pool, the same line must have written both.
+  void judge_leftovers() {
+    if (sharing_assumed_.empty() || !machine_->applies(Rule::kernarg_ownership)) {
+      return;
+    }
+    const auto origin = [this](Address address, Provenance word) {
+      const Region* buffer = memory_->regions.find(address);
+      const bool is_pool = memory_->layout.buffers[buffer->object].kernarg_block.value != 0;
+      return std::pair{buffer, is_pool ? 0 : std::uint64_t{word.site}};
+    };
+    std::map<std::pair<const Region*, std::uint64_t>, Address> shared;
+    for (const auto& [address, cell] : cells_) {
+      if (const Provenance word = provenance(cell); word.was_shared != 0) {
+        shared.try_emplace(origin(address, word), address);
+      }
+    }
+    for (const auto& [address, cell] : cells_) {
+      const Provenance word = provenance(cell);
+      if (const auto twin = shared.find(origin(address, word)); word.untaken != 0 && twin != shared.end()) {
+        machine_->faults.raise(
+            {.kind = &never_taken, .range = {address, address + Bytes{8}}, .details = {twin->second.value}});
+        return;
+      }
     }
   }
 
@@ -454,6 +473,7 @@ private:
   /// One more than the size given for an address, or zero.
   std::map<Address, WordId> sizes_;
   std::set<const Region*> sharing_assumed_;
+  std::set<const Region*> padding_assumed_;
 };
 
 } // namespace
