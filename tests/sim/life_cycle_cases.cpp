@@ -67,7 +67,8 @@ void prepared_ahead(EventPort& port, const Queue& queue, Address pool, Signal do
 void neighbours_block(EventPort& port, const Queue& queue, Address pool, Signal, Form form) {
   port.store(pool, one);
   port.store(pool + Bytes{32}, one + 1);
-  launch(port, queue, {dispatch_of(port, pool + Bytes{form == Form::wrong ? 32U : 0U}), dispatch_of(port, pool + Bytes{32})});
+  launch(port, queue,
+         {dispatch_of(port, pool + Bytes{form == Form::wrong ? 32U : 0U}), dispatch_of(port, pool + Bytes{32})});
 }
 
 /// A bounded processor cannot fetch it before the commit.
@@ -197,7 +198,11 @@ std::vector<Case> life_cycle_cases() {
   using enum Processor;
   return {
       {"kernargs that nobody wrote", stale_kernarg, with_pool(wrong_block), hsa, {"not been written", "pool +32"}},
-      {"a neighbour's kernargs", stale_kernarg, with_pool(neighbours_block), amd, {"no dispatch ever takes", "two dispatches"}},
+      {"a neighbour's kernargs",
+       stale_kernarg,
+       with_pool(neighbours_block),
+       amd,
+       {"no dispatch ever takes", "two dispatches"}},
       {"kernargs past their pool", bad_address, with_pool(past_the_pool), hsa, {"pool +256"}},
       {"a pool that wraps in a batch",
        stale_kernarg,

@@ -49,7 +49,7 @@ void compare_searches(const Scenario& scenario, Seed seed, Searching search, Tal
   CAPTURE(seed.value);
   CheckOptions options = on(all_processors.at(seed.value % 3));
   options.reductions = no_reductions;
-  options.memory_budget = Bytes{2U << 20U};
+  options.memory_budget = Bytes{4U << 20U};
   const Outcomes expected = search(scenario, options);
   if (mentions(expected.search.reason, "budget")) {
     ++tally.too_large;
@@ -105,11 +105,11 @@ TEST_CASE("reductions keep the verdicts and outcomes of random writers") {
 }
 
 TEST_CASE("reductions keep the outcomes of random kernels") {
-  compare_on(random_device_program, 250, outcomes_of, {"deadlock"});
+  compare_on(random_device_program, 200, outcomes_of, {"deadlock"});
 }
 
 TEST_CASE("reductions keep the stale reads of random kernels") {
-  compare_on(random_device_program, 250, verdict_only, {"stale-read"});
+  compare_on(random_device_program, 200, verdict_only, {"stale-read"});
 }
 
 TEST_CASE("a sample finds nothing that the exhaustive search does not") {

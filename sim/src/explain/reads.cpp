@@ -46,7 +46,8 @@ std::optional<EarlyAcquire> early_acquire(const Account& account, EntryIndex rea
   const Journal& journal = account.journal;
   const Entry& entry = journal[read];
   const auto acquire = account.last([&](const Entry& other) {
-    return &other < &entry && other.is_instruction() && other.thread == entry.thread && other.ops.front()->kind == EventKind::acquire;
+    return &other < &entry && other.is_instruction() && other.thread == entry.thread &&
+           other.ops.front()->kind == EventKind::acquire;
   });
   const auto arrival = account.last([&](const Entry& other) { return &other < &entry && other.issue == entry.missed; });
   const bool found = entry.miss == Miss::behind_old_value && acquire > entry.missed && arrival > acquire;
@@ -60,8 +61,9 @@ Rule why_missed(const Account& account, EntryIndex read) {
   const Entry& store = account.journal[*entry.missed];
   if (const std::optional<EarlyAcquire> early = early_acquire(account, read); early && !machine.is_host(store.thread)) {
     const Entry& arrival = account.journal[early->arrival];
-    return arrival.step.action == Action::serve ? Rule::accesses_in_flight
-           : arrival.value == static_cast<std::uint64_t>(Level::agent) ? Rule::dirty_l2 : Rule::unordered_wave_stores;
+    return arrival.step.action == Action::serve                        ? Rule::accesses_in_flight
+           : arrival.value == static_cast<std::uint64_t>(Level::agent) ? Rule::dirty_l2
+                                                                       : Rule::unordered_wave_stores;
   }
   if (entry.miss == Miss::behind_old_value) {
     return machine.is_host(entry.thread) ? Rule::early_wc_load

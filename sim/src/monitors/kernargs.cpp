@@ -243,7 +243,8 @@ private:
     if (writes.lie_in.meets({RegionKind::buffer})) {
       judge_stores_in_flight(thread, writes);
     }
-    if (host && writes.lie_in.meets({RegionKind::buffer, RegionKind::ring}) && machine_->applies(Rule::kernarg_ownership)) {
+    if (host && writes.lie_in.meets({RegionKind::buffer, RegionKind::ring}) &&
+        machine_->applies(Rule::kernarg_ownership)) {
       judge_overwrites(thread, writes);
     }
   }
@@ -280,14 +281,15 @@ private:
     for (std::size_t index = 0; index < writes.ops.size(); ++index) {
       const Op& op = *writes.ops[index];
       add(op.cell_bit());
-      if (op.in(RegionKind::buffer) && overwrites(op, thread, std::span{writes.ops}.first(index), cells_twice)) {
+      if (op.in(RegionKind::buffer) && overwrites(op, false, std::span{writes.ops}.first(index), cells_twice)) {
         judge_overwrite(thread, op, std::span{writes.ops}.first(index));
       }
       if (!op.sets_type()) {
         continue;
       }
       machine_->for_each_pending({RegionKind::buffer}, [&](const PendingWrite& write) {
-        if (write.thread != thread && machine_->is_host(write.thread) && overwrites(write.op, write.thread, writes.ops, cells_twice)) {
+        if (write.thread != thread && machine_->is_host(write.thread) &&
+            overwrites(write.op, true, writes.ops, cells_twice)) {
           judge_overwrite(write.thread, write.op, writes.ops, op.slot);
         }
       });
@@ -295,19 +297,22 @@ private:
   }
 
   /// Whether another store to its bytes has landed, is pending or is among `issued`. `cells_twice` is a quick test.
-  [[nodiscard]] bool overwrites(const Op& store, ThreadId by, std::span<const Op* const> issued, std::uint64_t cells_twice) const {
+  [[nodiscard]] bool overwrites(const Op& store, bool is_pending, std::span<const Op* const> issued,
+                                std::uint64_t cells_twice) const {
     bool found = (provenance(store.cell).written & bytes_of_word(store.cell_address(), store.range())) != 0;
     if (!found && (cells_twice & store.cell_bit()) != 0) {
-      found = std::ranges::any_of(issued, [&store](const Op* other) { return other->overlaps(store); });
-      machine_->for_each_pending({RegionKind::buffer}, [&](const PendingWrite& write) {
-        found = found || (write.op.overlaps(store) && (write.thread != by || &write.op != &store));
-      });
+      std::size_t pending = 0;
+      machine_->for_each_pending({RegionKind::buffer},
+                                 [&](const PendingWrite& write) { pending += write.op.overlaps(store) ? 1U : 0U; });
+      found = pending > (is_pending ? 1U : 0U) ||
+              std::ranges::any_of(issued, [&store](const Op* other) { return other->overlaps(store); });
     }
     return found;
   }
 
   /// Against the packets that are not fetched, and are published once the pending and the `issued` stores have landed.
-  void judge_overwrite(ThreadId thread, const Op& store, std::span<const Op* const> issued, std::optional<WordId> only = {}) {
+  void judge_overwrite(ThreadId thread, const Op& store, std::span<const Op* const> issued,
+                       std::optional<WordId> only = {}) {
     std::map<WordId, std::uint64_t> landed;
     const auto land = [&](const Op& op) {
       std::uint64_t& word = landed.try_emplace(op.cell, memory_->words[op.cell]).first->second;
@@ -320,7 +325,8 @@ private:
     const auto word_at = [&](WordId cell) { return landed.contains(cell) ? landed[cell] : memory_->words[cell]; };
     for (const PacketProcessor& processor : machine_->processors) {
       processor.ring().for_each_touched([&](PacketId id, WordId slot) {
-        if (only.value_or(slot) != slot || processor.phase(slot) == SlotPhase::fetched || !aql_format::is_published(word_at(slot))) {
+        if (only.value_or(slot) != slot || processor.phase(slot) == SlotPhase::fetched ||
+            !aql_format::is_published(word_at(slot))) {
           return;
         }
         Packet packet;
@@ -425,9 +431,11 @@ private:
     });
     Bytes covered;
     for_each_word(kernargs.range, [&](WordId cell, std::uint8_t bytes, bool) {
-      covered.value += static_cast<unsigned>(std::popcount(static_cast<std::uint8_t>(provenance(cell).written & bytes)));
+      covered.value +=
+          static_cast<unsigned>(std::popcount(static_cast<std::uint8_t>(provenance(cell).written & bytes)));
     });
-    if (written || is_initialised(*kernargs.buffer, kernargs.range.begin) || !machine_->applies(Rule::kernarg_ownership)) {
+    if (written || is_initialised(*kernargs.buffer, kernargs.range.begin) ||
+        !machine_->applies(Rule::kernarg_ownership)) {
       return;
     }
     if (covered.value == 0) {
