@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(aqlsim VERSION 0.1.1 LANGUAGES CXX
+project(aqlsim VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Finds ordering bugs in HSA AQL queue writers and confirms them on hardware")
 
 option(AQLSIM_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})

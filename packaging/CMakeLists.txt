@@ -7,7 +7,7 @@ if(AQLSIM_INCREMENTAL)
 endif()
 
 include(CMakePackageConfigHelpers)
-write_basic_package_version_file(aqlsim-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(aqlsim-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT aqlsim-targets NAMESPACE aqlsim:: DESTINATION lib/cmake/aqlsim COMPONENT development)
 install(FILES aqlsim-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/aqlsim-config-version.cmake
         DESTINATION lib/cmake/aqlsim COMPONENT development)

@@ -3,6 +3,7 @@
 
 #include "search/search.hpp"
 
+#include <aqlsim/core/error.hpp>
 #include <aqlsim/core/region_map.hpp>
 
 #include <algorithm>
@@ -57,6 +58,12 @@ TEST_CASE("no verdict depends on where the objects lie") {
       CHECK(answer(scenario, on(pair.processor)) == (form == Form::wrong ? name(pair.finding) : "clean"));
     }
   }
+}
+
+TEST_CASE("a witness cannot do without a fence's rule") {
+  Witness witness = *check(all_cases().front().build(Form::wrong)).results.front().witness;
+  witness.rules_left_out = {Rule::sfence_orders};
+  CHECK_THROWS_AS(replay(witness), InputError);
 }
 
 TEST_CASE("every report fits one screen") {

@@ -137,8 +137,11 @@ void tell_overtaken(Account& account, EntryIndex read) {
       account.mention(index);
     }
   }
-  account.tell(entry.source ? std::optional{account.journal.issue_of(*entry.source)} : std::nullopt,
-               ", too early: the load above is still in flight");
+  if (entry.source) {
+    const EntryIndex store = account.journal.issue_of(*entry.source);
+    account.tell(store, store > *entry.issue ? ", too early: the load above is still in flight" : "");
+    account.mention(entry.source);
+  }
   account.tell(read);
 }
 

@@ -14,6 +14,12 @@ namespace sim {
 namespace {
 
 void require_valid_witness(const Witness& witness) {
+  // Without any other rule, a run that cannot happen would replay as a violation.
+  for (const Rule rule : witness.rules_left_out) {
+    if (rule != Rule::no_l2_bypass) {
+      throw InputError(fmt::format("rules_left_out: no release has been without the rule '{}'", text_of(rule).name));
+    }
+  }
   require_valid(witness.layout);
   if (witness.host_threads.value > witness.scripts.size() || witness.host_threads > limits::threads) {
     throw InputError(fmt::format("a witness with {} scripts cannot have {} host threads; the limit is {}",
