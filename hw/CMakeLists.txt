@@ -1,5 +1,5 @@
 aqlsim_add_library(hw)
-target_link_libraries(aqlsim_hw PUBLIC aqlsim::core PRIVATE Threads::Threads)
+target_link_libraries(aqlsim_hw PUBLIC aqlsim::core PRIVATE aqlsim::exec Threads::Threads)
 
 include(${PROJECT_SOURCE_DIR}/cmake/rocm.cmake)
 target_include_directories(aqlsim_hw SYSTEM PRIVATE ${AQLSIM_HSA_INCLUDE_DIR})

@@ -1,5 +1,5 @@
 aqlsim_add_library(sim)
-target_link_libraries(aqlsim_sim PUBLIC aqlsim::core PRIVATE Threads::Threads)
+target_link_libraries(aqlsim_sim PUBLIC aqlsim::core PRIVATE aqlsim::exec Threads::Threads)
 
 # The default profile is also compiled in, so that a user's program needs no installed file.
 set(default_profile mi300x)

@@ -2,7 +2,6 @@
 
 #include <boost/context/protected_fixedsize_stack.hpp>
 
-#include <bit>
 #include <cstring>
 #include <cxxabi.h>
 #include <memory>
@@ -114,20 +113,7 @@ void Fiber::swap_exceptions() {
   exceptions_ = others;
 }
 
-// It reads the sanitizer's red zones too.
-__attribute__((no_sanitize("address", "thread"))) std::uint64_t Fiber::stack_hash() const {
-  constexpr std::ptrdiff_t saved_registers = 8;
-  const auto* const end = static_cast<const std::uint64_t*>(stack_.sp);
-  std::uint64_t hash = 0;
-  for (const auto* word = reinterpret_cast<const std::uint64_t*>(deepest_frame_) - saved_registers; word < end;
-       ++word) {
-    hash = std::rotl(hash, 7) + *word;
-  }
-  return hash;
-}
-
 void Fiber::suspend() {
-  __builtin_unwind_init(); // saves the callers' registers just below this frame
   deepest_frame_ = static_cast<const char*>(__builtin_frame_address(0));
   if_linked(__sanitizer_start_switch_fiber, &fake_stack_inside_, outside_bottom_, outside_size_);
   if_linked(__tsan_switch_to_fiber, race_state_outside_, 0U);

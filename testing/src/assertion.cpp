@@ -1,4 +1,5 @@
-#include <aqlsim/core/error.hpp>
+#include "refusal.hpp"
+
 #include <aqlsim/core/shell.hpp>
 #include <aqlsim/testing/assertion.hpp>
 #include <aqlsim/testing/kept_witnesses.hpp>
@@ -19,7 +20,7 @@ std::optional<std::string> why_not_clean(const Scenario& scenario, const CheckOp
   try {
     result = check(scenario, options);
   } catch (const InputError& error) {
-    return fmt::format("{} cannot be checked: {}\n", printable(scenario.name), printable(error.what()));
+    return cannot_be_checked(scenario.name, error);
   }
   if (result.clean()) {
     return std::nullopt;

@@ -1,6 +1,7 @@
 #include "support.hpp"
 
 #include <aqlsim/core/error.hpp>
+#include <aqlsim/exec/x86/runtime.hpp>
 
 #include <scratch.hpp>
 
@@ -250,10 +251,12 @@ TEST_CASE("advice stops when it is cancelled") {
   std::atomic<bool> cancel = false;
   Scenario scenario = named("nt-body");
   int runs = 0;
-  scenario.add_thread("counter", [&](EventPort&) { ++runs; });
+  scenario.add_thread("counter", [counter = &runs](EventPort&) { x86::outside([counter] { return ++*counter, 0U; }); });
   REQUIRE(check(scenario).verdict() == Verdict::violation);
   const int runs_of_one_check = std::exchange(runs, 0);
-  scenario.threads.back().as_events = [&](EventPort&) { cancel = ++runs > runs_of_one_check; };
+  scenario.threads.back().as_events = [=, counter = &runs, flag = &cancel](EventPort&) {
+    x86::outside([=] { return *flag = ++*counter > runs_of_one_check; });
+  };
   const Advice advice = advise(scenario, {.cancel = &cancel});
   CHECK(advice.checked.verdict() == Verdict::violation);
   CHECK(advice.unfinished == "interrupted");

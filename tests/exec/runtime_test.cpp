@@ -25,7 +25,10 @@ public:
   explicit Simulated(std::function<void()> body, const volatile void* watched = nullptr) : body_(std::move(body)) {
     runtime.executor.memory.set_watch(
         [watched](Address line) { return watched != nullptr && line == address_of(watched) ? ~LineMask{0} : 0; });
-    runtime.start({}, [](const void* function) { (*static_cast<const std::function<void()>*>(function))(); }, &body_);
+    const std::function<void()>* const pointer = &body_;
+    runtime.start(
+        {}, [](const void* copy) { (**static_cast<decltype(&pointer)>(copy))(); },
+        std::as_bytes(std::span{&pointer, 1}));
   }
 
   Halt run() { return runtime.run(InstructionCount{5'000'000}); }
@@ -188,7 +191,6 @@ TEST_CASE("what would end the process stops the thread, with a reason") {
   CHECK(end_of([] { __builtin_trap(); }, Halt::crashed) == "a trap (ud2)");
   CHECK(end_of([&] { *nowhere = recurse(0); }, Halt::crashed) == "a stack overflow");
   CHECK(end_of([] { getppid(); }, Halt::unsupported) == "system call 110");
-  CHECK(end_of([] { std::thread{[] {}}.join(); }, Halt::unsupported) == "the start of a thread");
   CHECK(end_of([] { asm volatile("1: jmp 1b"); }, Halt::out_of_instructions).empty());
   CHECK(end_of([] { std::cout << "dropped " << 1 << std::endl; }, Halt::finished).empty());
 }

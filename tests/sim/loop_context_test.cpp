@@ -34,11 +34,11 @@ TEST_CASE("a timeout that an earlier, merged value chooses is found") {
     });
   };
   CHECK(answer(when_closing(100)) == "assertion-failed");
-  CHECK(answer(when_closing(100'000)) == "inconclusive");
+  CHECK(answer(when_closing(100'000)) == "assertion-failed");
   CHECK(answer(when_closing(for_ever)) == "clean");
 }
 
-TEST_CASE("a late timeout in a helper's second use is inconclusive") {
+TEST_CASE("a late timeout in a helper's second use is found") {
   const auto second_use = [](std::uint64_t tries) {
     return beside_two_writers([=](EventPort& port, Address count, Address) {
       wait_for(port, count, 1, for_ever);
@@ -46,7 +46,7 @@ TEST_CASE("a late timeout in a helper's second use is inconclusive") {
       port.require(wait_for(port, count, 2, tries), "the count comes in time");
     });
   };
-  CHECK(mentions(reason_for(second_use(100'000)), "gives up after"));
+  CHECK(answer(second_use(100'000)) == "assertion-failed");
   CHECK(answer(second_use(for_ever)) == "clean");
 }
 
@@ -75,7 +75,7 @@ TEST_CASE("a count that shows on only one way out of a loop, or after one later 
   };
   for (const std::uint64_t last_count : {1U, 2U}) {
     for (const std::uint64_t later_flag : {0U, 1U}) {
-      CHECK(answer(shown_at(last_count, later_flag)) != "clean");
+      CHECK(answer(shown_at(last_count, later_flag)) == "assertion-failed");
     }
   }
   CHECK(answer(shown_at(3, 0)) == "clean");

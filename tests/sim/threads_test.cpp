@@ -3,6 +3,8 @@
 
 #include <aqlsim/core/writers.hpp>
 
+#include <sched.h>
+
 namespace aqlsim::test {
 namespace {
 
@@ -85,12 +87,18 @@ TEST_CASE("one helper may wait for ever in one place and give up in another") {
   CHECK(mentions(check(giving_up_after(UINT64_MAX)).report(), "the loop at threads_test.cpp"));
 }
 
-TEST_CASE("a loop that gives up very late is inconclusive") {
-  CHECK(mentions(reason_for(watching_a_counter([](EventPort& port, Address word) {
-                   for (int tries = 0; tries < 1'000'000 && port.load(word) != 3; ++tries) {
-                   }
-                 })),
-                 "gives up after"));
+TEST_CASE("a loop that gives up very late does give up") {
+  const auto giving_up = [](auto tries) {
+    return watching_a_counter([=](EventPort& port, Address word) {
+      decltype(tries) round = 0;
+      while (port.load(word) != 3 && ++round < tries) {
+      }
+      port.require(round < tries, "the value comes in time");
+    });
+  };
+  CHECK(answer(giving_up(2'000'000'000)) == "assertion-failed");
+  CHECK(answer(giving_up(std::uint64_t{1} << 40U)) == "assertion-failed");
+  CHECK(answer(giving_up(std::uint64_t{1} << 60U)) == "clean");
 }
 
 TEST_CASE("code may depend on which loop waited, and on a short count") {
@@ -150,6 +158,27 @@ TEST_CASE("a loop that shows its count is inconclusive") {
                  "how long it waited"));
 }
 
+TEST_CASE("a count may choose what makes no difference, and still choose what does") {
+  const auto yielding = [](std::uint64_t tries, std::uint64_t odd_round) {
+    return watching_a_counter([=](EventPort& port, Address word) {
+      bool was_odd = false;
+      for (std::uint64_t round = 1; port.load(word) != 3; ++round) {
+        if (round % 1000 == 0) {
+          sched_yield();
+        }
+        if (odd_round != 0 && round % 512 == odd_round) {
+          was_odd = sched_yield() == 0;
+        }
+        port.require(round < tries, "the value comes in time");
+      }
+      port.require(!was_odd, "that round never came");
+    });
+  };
+  CHECK(answer(yielding(UINT64_MAX, 0)) == "clean");
+  CHECK(answer(yielding(1U << 30U, 0)) == "assertion-failed");
+  CHECK(answer(yielding(UINT64_MAX, 300)) == "assertion-failed");
+}
+
 TEST_CASE("a value that is used only much later is not forgotten") {
   const auto never_sees = [](std::uint64_t first_unwanted, std::uint64_t second_unwanted) {
     return watching_a_counter([=](EventPort& port, Address word) {
@@ -182,11 +211,13 @@ TEST_CASE("an exception is a finding, and noexcept code may be cut short") {
         })) == "clean");
 }
 
-TEST_CASE("state kept between runs is inconclusive") {
+TEST_CASE("every run starts from the process as it is, and leaves it so") {
   std::uint64_t runs = 0;
-  CHECK(mentions(
-      reason_for(watching_a_counter([&runs](EventPort& port, Address word) { port.store(word + Bytes{8}, ++runs); })),
-      "no state between runs"));
+  CHECK(answer(watching_a_counter([&runs](EventPort& port, Address word) {
+          port.load(word);
+          port.require(++runs == 1, "this is the first run");
+        })) == "clean");
+  CHECK(runs == 0);
 }
 
 TEST_CASE("what the model leaves out is inconclusive") {

@@ -142,6 +142,7 @@ public:
 
 private:
   void add(Flow::Kind kind, Cell first, std::uint32_t size) {
+    kind = kind == Flow::Kind::input && instruction_.sum ? Flow::Kind::addend : kind;
     instruction_.flows.push_back({kind, static_cast<std::uint16_t>(size), first});
   }
 

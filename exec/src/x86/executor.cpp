@@ -96,6 +96,7 @@ Executor::Code* Executor::code_at(Address address) {
 }
 
 Stop Executor::run(InstructionCount most) {
+  diverted.clear();
   Step step{*this};
   step.next = next_instruction();
   const InstructionCount end{executed.value + std::min(most.value, UINT64_MAX - executed.value)};
@@ -114,7 +115,38 @@ Stop Executor::run(InstructionCount most) {
   if (calls_out) {
     return code->address == thread_exit ? Stop::returned : Stop::call_out;
   }
-  return code == nullptr ? Stop::crashed : step.stop;
+  return code == nullptr ? Stop::crashed : !diverted.empty() ? Stop::diverts : step.stop;
+}
+
+void Executor::enter_call(Address instruction) {
+  const auto outer = memory.get<CallId>(cells::current_call);
+  const Address stack = stack_pointer();
+  CallId call = calls_[outer.value].first_inner;
+  while (call != CallId{} && (calls_[call.value].instruction != instruction || calls_[call.value].stack != stack)) {
+    call = calls_[call.value].next_sibling;
+  }
+  if (call == CallId{}) {
+    call.value = static_cast<std::uint32_t>(calls_.size());
+    calls_.push_back({outer, instruction, stack, {}, std::exchange(calls_[outer.value].first_inner, call)});
+  }
+  memory.set(cells::current_call, call);
+}
+
+void Executor::leave_calls() {
+  auto call = memory.get<CallId>(cells::current_call);
+  while (call != CallId{} && calls_[call.value].stack < stack_pointer()) {
+    call = calls_[call.value].outer;
+  }
+  memory.set(cells::current_call, call);
+}
+
+std::vector<Address> Executor::call_chain(CodePlace place) const {
+  constexpr std::size_t longest = 64;
+  std::vector<Address> chain{place.instruction};
+  for (CallId call = place.call; call != CallId{} && chain.size() < longest; call = calls_[call.value].outer) {
+    chain.push_back(calls_[call.value].instruction);
+  }
+  return chain;
 }
 
 void Executor::answer(std::uint64_t value) {
@@ -125,14 +157,14 @@ void Executor::answer(std::uint64_t value) {
   memory.set(cells::answer_count, static_cast<std::uint8_t>(count + 1));
 }
 
-std::uint64_t Executor::read(Register name) {
-  note(Flow::Kind::decide, cells::of(name), 8);
-  return memory.get(cells::of(name));
+std::uint64_t Executor::read(Cell first) {
+  note(Flow::Kind::decide, first, 8);
+  return memory.get(first);
 }
 
-void Executor::write(Register name, std::uint64_t value) {
-  note(Flow::Kind::constant, cells::of(name), 8);
-  memory.set(cells::of(name), value);
+void Executor::write(Cell first, std::uint64_t value, std::uint32_t size) {
+  note(Flow::Kind::constant, first, size);
+  std::memcpy(memory.at(first), &value, size);
 }
 
 bool Executor::read(Address from, std::span<std::byte> bytes) {
@@ -168,6 +200,7 @@ void Executor::finish_call(std::uint64_t result) {
   const bool known = read(stack_pointer(), std::as_writable_bytes(std::span{&caller, 1}));
   memory.set(cells::instruction_pointer, known ? caller : Address{});
   memory.set(cells::of(Register::rsp), stack_pointer() + Bytes{sizeof caller});
+  leave_calls();
   write(Register::rax, result);
 }
 

@@ -44,6 +44,16 @@ CellSet CellSet::common(const CellSet& other) const {
   return both;
 }
 
+CellSet CellSet::without(const CellSet& other) const {
+  CellSet rest;
+  for (const auto& [line, mask] : entries_) {
+    if (const LineMask left = mask & ~other.in(line); left != 0) {
+      rest.entries_.emplace_back(line, left);
+    }
+  }
+  return rest;
+}
+
 CellSet differences(const Memory& memory, const Snapshot& left, const Snapshot& right) {
   Snapshot unlike;
   std::ranges::set_symmetric_difference(left, right, std::back_inserter(unlike));
@@ -84,7 +94,8 @@ Slicer::Slice Slicer::slice(std::span<const Flow> flows, const CellSet& live_aft
       accessed_.set(line, mask);
     }
   };
-  bool output_is_live = false;
+  // Of the computation at hand: how many bytes of its result are live, counting from the lowest.
+  std::uint32_t reach = 0;
   for (std::size_t index = flows.size(); index-- > 0;) {
     const Flow& flow = flows[index];
     const LineId line = line_of(flow.cells);
@@ -98,10 +109,18 @@ Slicer::Slice Slicer::slice(std::span<const Flow> flows, const CellSet& live_aft
     case Flow::Kind::constant: live_[line] &= ~mask; break;
     case Flow::Kind::decide: enliven(line, mask); break;
     case Flow::Kind::output: live_[line] &= ~mask; [[fallthrough]];
-    case Flow::Kind::update: output_is_live = output_is_live || live != 0; break;
-    case Flow::Kind::input: live_.set(line, output_is_live ? mask : 0); break;
+    case Flow::Kind::update:
+      if (live != 0) {
+        const bool flags = line == line_of(cells::of(Flag::carry));
+        reach = flags
+                    ? line_size
+                    : std::max(reach, static_cast<std::uint32_t>(std::bit_width(live >> flow.cells.value % line_size)));
+      }
+      break;
+    case Flow::Kind::input: live_.set(line, reach != 0 ? mask : 0); break;
+    case Flow::Kind::addend: live_.set(line, mask & mask_of(flow.cells, reach)); break;
     case Flow::Kind::compute:
-    case Flow::Kind::sum: output_is_live = false; break;
+    case Flow::Kind::sum: reach = 0; break;
     }
   }
   return {live_.take(), accessed_.take()};
@@ -110,12 +129,29 @@ Slicer::Slice Slicer::slice(std::span<const Flow> flows, const CellSet& live_aft
 CellSet Slicer::written(std::span<const Flow> flows, const Memory& memory) {
   accessed_.reserve(memory.line_count());
   for (const Flow& flow : flows) {
-    const bool writes = flow.kind == Flow::Kind::copy || flow.kind == Flow::Kind::constant;
-    if (writes && line_of(flow.cells) >= cells::first_memory_line) {
+    if (is_write(flow.kind)) {
       accessed_.set(line_of(flow.cells), mask_of(flow.cells, flow.size));
     }
   }
   return accessed_.take();
+}
+
+std::vector<Flow> Slicer::summary(std::span<const Flow> flows, const Memory& memory) {
+  const CellSet changed = written(flows, memory);
+  const auto [before, read] = slice(flows, changed, memory);
+  std::vector<Flow> brief;
+  const auto add = [&brief](Flow::Kind kind, const CellSet& cells) {
+    for (const auto& [line, mask] : cells.entries()) {
+      for_each_run({}, mask, line_size, [&, first = first_cell(line)](std::uint32_t offset, std::uint32_t size) {
+        brief.push_back({kind, static_cast<std::uint16_t>(size), first + offset});
+        return true;
+      });
+    }
+  };
+  add(Flow::Kind::decide, before);
+  add(Flow::Kind::constant, changed);
+  add(Flow::Kind::decide, read);
+  return brief;
 }
 
 } // namespace aqlsim::x86

@@ -12,7 +12,7 @@ std::size_t Memory::HashContent::operator()(const Content& content) const {
 }
 
 Memory::Memory() : current_(cells::first_memory_line.value), zeros_(intern({})) {
-  lines_.assign(current_.size(), {.in_thread_area = true, .original = zeros_, .saved = zeros_});
+  lines_.assign(current_.size(), {.in_thread_area = true, .ever_written = true, .original = zeros_, .saved = zeros_});
 }
 
 void Memory::set_watch(Watch watch) {
@@ -51,7 +51,7 @@ void Memory::note_first_or_foreign_write(Cell first, std::uint32_t size) {
   Line& line = lines_[line_of(first).value];
   line.saved = nullptr;
   if (!line.written) {
-    line.written = true;
+    line.written = line.ever_written = true;
     written_.push_back(line_of(first));
   }
   if (std::memcmp(at(first), &line.original->bytes[first.value % line_size], size) != 0) {

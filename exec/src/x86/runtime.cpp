@@ -21,9 +21,22 @@ Redirections find_redirections() {
   } catch (const Unavailable&) { // NOLINT(bugprone-empty-catch)
   }
   Redirections found;
-  for (const std::vector<StandIn>& group : {heap_stand_ins(), locking_stand_ins(), process_stand_ins()}) {
+  const auto add = [&found](const std::vector<StandIn>& group) {
     for (const StandIn& stand_in : group) {
-      found.emplace_back(address_of(dlsym(RTLD_DEFAULT, stand_in.symbol)), stand_in.code);
+      found.emplace_back(address_of(dlsym(RTLD_DEFAULT, stand_in.symbol.c_str())), stand_in.code);
+    }
+  };
+  add(heap_stand_ins());
+  add(locking_stand_ins());
+  add(process_stand_ins());
+  add(thread_stand_ins());
+  if (dlsym(RTLD_DEFAULT, "__tsan_init") != nullptr) {
+    add(thread_sanitizer_stand_ins());
+    // Its other interceptors step aside by themselves in a thread that it does not know.
+    void* const libraries = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
+    for (const std::string name : {"__cxa_guard_acquire", "__cxa_guard_release", "__cxa_guard_abort", "pthread_once",
+                                   "memcpy", "memmove", "memset"}) {
+      add({{name, dlsym(libraries, name.c_str())}, {"__tsan_" + name, dlsym(libraries, name.c_str())}});
     }
   }
   return found;
@@ -35,10 +48,6 @@ template <class T> std::span<std::byte> bytes_of(T& value) { return std::as_writ
 
 Runtime::Runtime() {
   static const Redirections& redirections = *new Redirections{find_redirections()};
-  static const bool has_thread_sanitizer = dlsym(RTLD_DEFAULT, "__tsan_init") != nullptr;
-  if (has_thread_sanitizer) {
-    throw Unavailable("ThreadSanitizer's own code cannot run in a simulated thread");
-  }
   if (address_of(dlsym(RTLD_DEFAULT, "malloc")) == Address{}) {
     throw Unavailable("the C library is linked statically");
   }
@@ -53,9 +62,13 @@ Runtime::Runtime() {
   executor.memory.write_for_all(executor.memory.locate(address_of(&__libc_single_threaded)), &no, 1);
 }
 
-void Runtime::start(ThreadArea area, void (*function)(const void*), const void* argument) {
-  const std::array<std::uint64_t, 2> arguments{reinterpret_cast<std::uintptr_t>(function), address_of(argument).value};
+void Runtime::start(ThreadArea area, void (*function)(const void*), std::span<const std::byte> argument) {
+  const Address copy = area.stack_top();
+  const std::array<std::uint64_t, 2> arguments{reinterpret_cast<std::uintptr_t>(function), copy.value};
   executor.start(area, Address{reinterpret_cast<std::uintptr_t>(&run_thread)}, arguments);
+  if (!executor.write(copy, argument)) {
+    throw Unavailable("threads share what one of them is started with");
+  }
 }
 
 std::optional<Address> Runtime::thread_id_address(ThreadArea area) { return thread_id_field(area); }
@@ -70,6 +83,7 @@ Halt Runtime::run(InstructionCount most) {
     switch (executor.run(InstructionCount{most.value - spent})) {
     case Stop::returned: return Halt::finished;
     case Stop::needs_value: return Halt::needs_value;
+    case Stop::diverts: halted = divert(); break;
     case Stop::call_out: halted = call_out(); break;
     case Stop::system_call: halted = system_call(); break;
     case Stop::time_stamp: halted = read_clock(); break;
@@ -110,6 +124,7 @@ std::uint64_t Runtime::clock_jumps() {
 }
 
 std::optional<Halt> Runtime::read_clock() {
+  simplifications.insert(Simplification::clock_jumps);
   if (clock_jumps() < most_clock_jumps) {
     return Halt::needs_time;
   }
@@ -135,6 +150,23 @@ std::optional<Halt> Runtime::call_out() {
     simplifications.insert(static_cast<Simplification>(executor.argument(0)));
     executor.finish_call(0);
     break;
+  case Request::child:
+    if (const Address place{executor.argument(0)}; std::ranges::count(children, place) == 0) {
+      children.push_back(place);
+    }
+    asked_identity = true;
+    executor.finish_call(0);
+    break;
+  case Request::children:
+    executor.finish_call(static_cast<std::uint64_t>(std::ranges::count(children, area(), ThreadArea::holding)));
+    break;
+  case Request::divert: {
+    const std::uint64_t outer = executor.read(cells::event_sink);
+    executor.write(cells::event_sink, executor.argument(0));
+    executor.finish_call(outer);
+    break;
+  }
+  case Request::resume: resume(); break;
   case Request::count: break;
   }
   return std::nullopt;

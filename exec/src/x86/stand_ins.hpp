@@ -8,7 +8,21 @@
 namespace aqlsim::x86 {
 
 /// What a simulated thread can ask of the Runtime, by calling an address that stands for it.
-enum class Request : std::uint8_t { event, outside, crash, refuse, clock, idle, identity, simplify, count };
+enum class Request : std::uint8_t {
+  event,
+  outside,
+  crash,
+  refuse,
+  clock,
+  idle,
+  identity,
+  simplify,
+  child,
+  children,
+  divert,
+  resume,
+  count
+};
 
 inline constexpr Bytes request_spacing{16};
 
@@ -35,27 +49,42 @@ struct ThreadState {
     std::uint64_t depth;
   };
 
+  struct Child {
+    enum class Phase : std::uint64_t { unborn, running, ended };
+
+    Phase phase;
+    void* (*function)(void*);
+    /// Its argument, and then its result.
+    void* value;
+  };
+
   std::uint64_t clock_jumps;
   std::uint64_t heap_used;
   Destructor* destructors;
   /// By the logarithm of their size.
   std::array<void*, 32> free_blocks;
   std::array<HeldMutex, 32> recursive_mutexes;
+  std::array<Child, 16> children;
+  std::uint64_t children_started;
+  const Child* as_child;
 };
 
 inline ThreadState& own_state() { return *pointer_to<ThreadState>(own_area()->heap()); }
 
 struct StandIn {
-  const char* symbol;
+  std::string symbol;
   Address code;
 
   template <class Function>
-  StandIn(const char* name, Function* function) : symbol(name), code(reinterpret_cast<std::uintptr_t>(function)) {}
+  StandIn(std::string name, Function* function)
+      : symbol(std::move(name)), code(reinterpret_cast<std::uintptr_t>(function)) {}
 };
 
 std::vector<StandIn> heap_stand_ins();
 std::vector<StandIn> locking_stand_ins();
 std::vector<StandIn> process_stand_ins();
+std::vector<StandIn> thread_stand_ins();
+std::vector<StandIn> thread_sanitizer_stand_ins();
 
 void* allocate(std::size_t size, std::size_t alignment = alignof(std::max_align_t));
 bool has_passed(const timespec& deadline);

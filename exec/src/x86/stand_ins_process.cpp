@@ -1,4 +1,4 @@
-// Time, output, and the life of threads and of the process.
+// Time, output, and the end of the process.
 #include "x86/stand_ins.hpp"
 
 #include <sys/time.h>
@@ -27,20 +27,12 @@ time_t read_seconds(time_t* copy) {
 }
 
 int idle() { return static_cast<int>(ask(Request::idle)); }
-std::uint64_t identify() { return ask(Request::identity); }
 
 void aborts() { ask(Request::crash, "abort", ""); }
 void exits() { ask(Request::crash, "an exit of the whole process", ""); }
 void fails_assertion(const char* condition) { ask(Request::crash, "a failed assert: ", condition); }
 void smashes_stack() { ask(Request::crash, "a write past a buffer on the stack", ""); }
 void offends_sanitizer() { ask(Request::crash, "an access that AddressSanitizer forbids", ""); }
-void starts_thread() { ask(Request::refuse, "the start of a thread"); }
-
-int add_destructor(void (*function)(void*), void* object) {
-  ThreadState::Destructor*& first = own_state().destructors;
-  first = new (allocate(sizeof *first)) ThreadState::Destructor{function, object, first};
-  return 0;
-}
 
 int succeed() { return 0; }
 
@@ -63,14 +55,6 @@ bool has_passed(const timespec& deadline) {
   return now > deadline.tv_sec || (now == deadline.tv_sec && deadline.tv_nsec == 0);
 }
 
-void run_thread(void (*function)(const void*), const void* argument) {
-  function(argument);
-  while (const ThreadState::Destructor* destructor = own_state().destructors) {
-    own_state().destructors = destructor->next;
-    destructor->function(destructor->object);
-  }
-}
-
 std::uint64_t perform(const Event& event) { return ask(Request::event, &event); }
 
 std::uint64_t outside(std::uint64_t (*function)(const void*), const void* argument, std::size_t size) {
@@ -81,12 +65,11 @@ std::vector<StandIn> process_stand_ins() {
   std::vector<StandIn> all{{"clock_gettime", read_timespec},
                            {"gettimeofday", read_timeval},
                            {"time", read_seconds},
-                           {"pthread_self", identify},
+
                            {"abort", aborts},
                            {"__assert_fail", fails_assertion},
                            {"__stack_chk_fail", smashes_stack},
-                           {"pthread_create", starts_thread},
-                           {"__cxa_thread_atexit_impl", add_destructor},
+
                            {"__asan_handle_no_return", clear_stack_shadow},
                            {"fwrite", drop_items}};
   const auto add = [&all](auto* function, std::initializer_list<const char*> symbols) {

@@ -19,7 +19,7 @@ bool Step::perform(const Executor::Code& code) {
   if (instruction_->writes_stack_pointer) {
     decide(cells::of(Register::rsp));
   }
-  return true;
+  return executor_.diverted.empty();
 }
 
 bool Step::perform_form() {
@@ -141,15 +141,24 @@ bool Step::branch() {
   const Address to = form == Form::return_                     ? Address{decide(cells::operand)}
                      : target.kind == Operand::Kind::immediate ? next + Bytes{target.immediate}
                                                                : Address{decide(target.cells)};
-  if (form == Form::call && !push({.kind = Operand::Kind::immediate, .immediate = next.value})) {
-    return false;
+  executor_.leave_calls();
+  if (form == Form::call) {
+    if (!push({.kind = Operand::Kind::immediate, .immediate = next.value})) {
+      return false;
+    }
+    executor_.enter_call(code_->address);
   }
   next = to;
   return true;
 }
 
 bool Step::condition_holds() {
-  const auto is_set = [this](Flag flag) { return decide(cells::of(flag), 1); };
+  Trace& trace = executor_.trace;
+  const std::uint32_t number = trace.is_detailed ? ++trace.conditional_jumps : 0;
+  const auto is_set = [&](Flag flag) {
+    executor_.note(Flow::Kind::decide, cells::of(flag), 1, Cell{number});
+    return peek(cells::of(flag), 1);
+  };
   std::uint64_t holds = 0;
   switch (instruction_->condition / 2) {
   case 0: holds = is_set(Flag::overflow); break;
@@ -161,7 +170,8 @@ bool Step::condition_holds() {
   case 6: holds = is_set(Flag::sign) ^ is_set(Flag::overflow); break;
   default: holds = is_set(Flag::zero) | (is_set(Flag::sign) ^ is_set(Flag::overflow)); break;
   }
-  return holds != instruction_->condition % 2U;
+  const bool inverted = number != 0 && std::ranges::count(executor_.inverted_jumps, number) != 0;
+  return (holds != instruction_->condition % 2U) != inverted;
 }
 
 bool Step::move_mxcsr() {

@@ -90,9 +90,4 @@ private:
   bool has_stored_ = false;
 };
 
-constexpr std::int64_t sign_extended(std::uint64_t value, std::uint32_t size) {
-  const std::uint32_t spare = 64 - 8 * size;
-  return static_cast<std::int64_t>(value << spare) >> spare;
-}
-
 } // namespace aqlsim::x86

@@ -7,24 +7,6 @@
 #include <bit>
 
 namespace aqlsim::x86 {
-namespace {
-
-/// Calls `visit(offset, size)` for each run of `bytes` that lies within one aligned `unit` from `start`, while it
-/// returns true.
-template <class Visit> bool for_each_run(Address start, LineMask bytes, std::uint32_t unit, Visit visit) {
-  while (bytes != 0) {
-    const auto offset = static_cast<std::uint32_t>(std::countr_zero(bytes));
-    const auto room = static_cast<std::uint32_t>(unit - (start.value + offset) % unit);
-    const std::uint32_t size = std::min(static_cast<std::uint32_t>(std::countr_one(bytes >> offset)), room);
-    if (!visit(offset, size)) {
-      return false;
-    }
-    bytes &= ~(low_bytes(size) << offset);
-  }
-  return true;
-}
-
-} // namespace
 
 Address Step::address() {
   const MemoryOperand& operand = instruction_->memory;
@@ -138,9 +120,13 @@ void Step::forget_answers() {
 }
 
 void Step::emit(const Event& event) {
-  if (!code_->in_loader || !is_fence(event.kind)) {
-    executor_.events.push_back({event, code_->address});
+  if (code_->in_loader && is_fence(event.kind)) {
+    return;
   }
+  // The fence that a locked instruction implies is nothing that a sink could move or drop.
+  const bool is_implied = is_fence(event.kind) && instruction_->form != Form::fence;
+  std::vector<Emitted>& events = !is_implied && decide(cells::event_sink) != 0 ? executor_.diverted : executor_.events;
+  events.push_back({event, {code_->address, memory_.get<CallId>(cells::current_call)}});
 }
 
 bool Step::is_aligned(Address address, std::uint32_t size) {

@@ -46,7 +46,7 @@ void Step::note_computation() {
   for (const Flow& flow : instruction_->flows) {
     trace.flows.push_back(flow);
   }
-  if (trace.keeps_sums && instruction_->sum) {
+  if (trace.is_detailed && instruction_->sum) {
     for (Sum::Term& term : trace.sums.emplace_back(*instruction_->sum).terms) {
       term.value = term.size != 0 ? static_cast<std::uint64_t>(sign_extended(memory_.get(term.cells), term.size)) : 0;
     }
@@ -140,7 +140,7 @@ bool Step::locked_operation(Address address) {
     executor_.trace.flows.resize(flows);
     executor_.trace.sums.resize(sums);
     for (const Flow& flow : instruction.flows) {
-      if (flow.kind == Flow::Kind::input && flow.cells != cells::operand) {
+      if (is_input(flow.kind) && flow.cells != cells::operand) {
         executor_.note(Flow::Kind::decide, flow.cells, flow.size);
       }
     }

@@ -1,5 +1,7 @@
 #include "advice/rewrite.hpp"
 
+#include <aqlsim/exec/x86/runtime.hpp>
+
 #include <algorithm>
 
 namespace aqlsim {
@@ -51,7 +53,7 @@ void widen_packet(Event& store, const FenceChange& change) {
   store.value ^= static_cast<std::uint64_t>(before.bits ^ make_header(header.type(), options).bits);
 }
 
-/// Lives for one run of a body. That may be dropped without unwinding, so this owns nothing.
+/// Part of the simulated thread that runs the body.
 class Rewriter final : public EventSink {
 public:
   Rewriter(const Rewrite& rewrite, EventSource& simulator, Runner runner, bool in_kernel)
@@ -114,17 +116,25 @@ private:
       context.acquire = header_in(event).acquire();
       context.release = header_in(event).release();
     }
-    if (const std::optional<std::size_t> index = rewrite_->coverage->visit(point, context)) {
-      if (Visits& visits = visits_[*index]; visits.count == 0 || visits.stores_at_last != stores_) {
+    if (const std::size_t index = visit(point, context); index < limits::advice_places) {
+      if (Visits& visits = visits_[index]; visits.count == 0 || visits.stores_at_last != stores_) {
         visits = {visits.count + 1, stores_};
-        rewrite_->coverage->count(*index, runner_, visits.count);
+        x86::outside([=, coverage = rewrite_->coverage, runner = runner_, count = visits.count] {
+          return coverage->count(index, runner, count), 0U;
+        });
       }
     }
   }
 
+  /// A body's writes stay in its simulated thread, so the coverage is kept by the real one.
+  std::size_t visit(const Point& point, const PointContext& context) {
+    return x86::outside(
+        [=, coverage = rewrite_->coverage] { return coverage->visit(point, context).value_or(limits::advice_places); });
+  }
+
   void report_value_judged() {
     if (rewrite_->coverage != nullptr && last_load_) {
-      rewrite_->coverage->visit(last_load_->point, {.in_kernel = now_.in_kernel, .value_judged = true});
+      visit(last_load_->point, {.in_kernel = now_.in_kernel, .value_judged = true});
     }
   }
 
@@ -198,6 +208,7 @@ template <class MakeSink> Scenario wrapping_bodies(Scenario scenario, const Make
     group.as_events = [=, body = std::move(group.as_events)](EventPort& simulator) {
       auto sink = make_sink(simulator, runner, false);
       EventPort port{simulator.bindings(), sink};
+      const x86::Diversion machine_code{sink};
       body(port);
     };
   }

@@ -4,8 +4,8 @@ namespace aqlsim::sim {
 
 HostThreads::HostThreads(Surroundings& around, bool observing) : around_(&around), observing_(observing) {
   for (const ThreadBodies::Group& group : around.bodies.groups) {
-    if (group.count.value != 0) {
-      starts_.insert(starts_.end(), group.count.value, around.programs.add(group.body));
+    for (std::uint32_t member = 0; member < group.count.value; ++member) {
+      starts_.push_back(around.programs.add(around.bodies.body_of(group, member)));
     }
   }
 }
@@ -16,13 +16,18 @@ void HostThreads::start() {
   }
 }
 
+std::size_t HostThreads::choices(ThreadId thread, const Op& op) const {
+  const bool reads = op.reads() && op.trouble == Trouble::none;
+  return reads ? around_->host_memory.choices(thread, op) : op.reads_clock() ? 2 : 1;
+}
+
 bool HostThreads::can_execute(ThreadId thread, std::size_t age) {
   HostMemory& memory = around_->host_memory;
   const Op* op = next_op(thread);
   if (op == nullptr || op->trouble != Trouble::none) {
     return op != nullptr && age == 0;
   }
-  if (age >= (op->reads() ? memory.choices(thread, *op) : 1)) {
+  if (age >= choices(thread, *op)) {
     return false;
   }
   return (op->kind != EventKind::wait || op->event.condition.holds(memory.value(thread, *op, age))) &&
@@ -51,8 +56,8 @@ void HostThreads::execute(ThreadId thread, std::size_t age) {
     memory.prepare_for(thread, op);
     memory.fence_loads(thread);
   }
-  around_->observers.step(Action::execute, thread.value);
-  move_to(thread, around_->programs.after(at));
+  around_->observers.step(Action::execute, thread.value, static_cast<std::uint32_t>(age));
+  move_to(thread, around_->programs.past(at, age));
   if (op.kind == EventKind::observe) {
     observe(thread, op.event.value);
   } else if (op.kind == EventKind::size_kernargs) {

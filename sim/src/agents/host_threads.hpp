@@ -23,6 +23,8 @@ public:
   }
 
   /// Whether the next instruction needs no store to land first. `age` chooses among the values of an early load.
+  /// How many values the event may yield. A clock may stand still or jump.
+  [[nodiscard]] std::size_t choices(ThreadId thread, const Op& op) const;
   bool can_execute(ThreadId thread, std::size_t age);
   /// Lands the stores that the instruction waits for. A wait whose condition then fails stays where it is.
   void execute(ThreadId thread, std::size_t age = 0);

@@ -66,32 +66,6 @@ std::uint64_t Machine::own_word(ThreadId thread, WordId cell) const {
   return is_host(thread) ? host_memory.word(thread, cell) : waves.order.expected_word(waves.wave_of(thread), cell);
 }
 
-bool Machine::spins(ThreadId thread) {
-  const Position start = position(thread);
-  constexpr std::size_t most_loads = 1024;
-  Position at = start;
-  for (std::size_t loads = 0; loads < most_loads;) {
-    const Op* op = programs.op_at(at);
-    if (op == nullptr || has_effect(*op) || op->kind == EventKind::fail || op->trouble != Trouble::none) {
-      return false;
-    }
-    const std::uint64_t value = op->reads() ? value_for(thread, *op) : 0;
-    if (op->kind == EventKind::wait ? !op->event.condition.holds(value) : !only_reads(*op, value)) {
-      return false;
-    }
-    // A wavefront's fence changes what the next round reads, unless it has nothing left to do.
-    if (op->kind >= EventKind::acquire && (is_host(thread) || caches.has_work(waves.wave_of(thread), *op))) {
-      return false;
-    }
-    loads += yields_value(op->kind) ? 1U : 0U;
-    at = programs.past(at, value);
-    if (at == start) {
-      return true;
-    }
-  }
-  return false;
-}
-
 bool Machine::is_running(LaunchId launch) const {
   const PacketProcessor& owner = processors[launches[launch].queue.value];
   for (std::size_t position = 0; position < owner.running_count(); ++position) {

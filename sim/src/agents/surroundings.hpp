@@ -44,7 +44,6 @@ private:
 
 struct MachineOptions {
   Processor processor = Processor::hsa;
-  Guesses guesses{Forgetting::failed_rounds};
   Rules rules;
   EarlyCells early_cells;
   /// Whether what threads observe is part of the state.
@@ -57,7 +56,7 @@ struct Surroundings {
   Surroundings(const ThreadBodies& of, const MachineOptions& options)
       : bodies(of), memory(*of.layout, *of.bindings, options.rules), thread_words(memory.words, of.host_threads()),
         caches(memory), host_memory(memory, thread_words, caches, options.early_cells),
-        programs(memory, options.guesses, options.tick), has_kernels(!of.layout->kernels.empty()) {}
+        programs(memory, of, options.tick), has_kernels(!of.layout->kernels.empty()) {}
 
   [[nodiscard]] bool applies(Rule rule) const { return memory.rules(rule); }
 

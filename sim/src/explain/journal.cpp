@@ -76,6 +76,8 @@ void Journal::note_instruction(Entry& entry) {
   } else if (first.reads()) {
     entry.value = machine.value_for(entry.thread, first, entry.step.index);
     note_read(entry, entry.step.index);
+  } else if (first.reads_clock()) {
+    entry.value = entry.step.index;
   }
   entry.result = entry.value;
   if (host && StoreBuffers::enters_buffer(first)) {

@@ -95,6 +95,7 @@ std::string describe_instruction(const RegionMap& regions, std::span<const Op* c
   case EventKind::fetch_add: return fmt::format("adds {} to {}", number(event.value), where);
   case EventKind::exchange:
   case EventKind::compare_exchange: return fmt::format("{}s {} with {}", name(event.kind), where, number(event.value));
+  case EventKind::clock: return "reads a clock";
   case EventKind::observe: return "observes " + number(event.value);
   case EventKind::size_kernargs: return fmt::format("gives the kernel arguments at {} {} bytes", where, event.value);
   case EventKind::fail: return fmt::format("finds it false that {}", event.text);
@@ -120,7 +121,9 @@ Moment moment_of(const Machine& machine, const Entry& entry) {
   }
   const Op& op = *entry.ops.front();
   const std::string where = regions.describe(op.event.address);
-  const std::string reading = op.reads() && op.trouble == Trouble::none ? ", reading " + number(entry.value) : "";
+  const std::string reading = op.reads() && op.trouble == Trouble::none ? ", reading " + number(entry.value)
+                              : op.reads_clock() && entry.value != 0    ? ", which has jumped past every timeout"
+                                                                        : "";
   moment.actor = thread_name(machine, entry.thread);
   if (entry.is_instruction()) {
     const bool in_flight = entry.step.action == Action::issue || entry.superseded;

@@ -88,7 +88,8 @@ struct Op {
   [[nodiscard]] Address cell_address() const { return Address{event.address.value & ~std::uint64_t{7}}; }
   /// One bit that stands for the cell, for quick tests of overlap.
   [[nodiscard]] std::uint64_t cell_bit() const { return std::uint64_t{1} << cell.value % 64; }
-  [[nodiscard]] bool reads() const { return yields_value(kind) || kind == EventKind::wait; }
+  [[nodiscard]] bool reads() const { return is_access(kind) && !is_store(kind); }
+  [[nodiscard]] bool reads_clock() const { return kind == EventKind::clock; }
   [[nodiscard]] bool writes() const { return is_store(kind) || is_locked(kind); }
   /// The packet's type is in the slot's first byte.
   [[nodiscard]] bool sets_type() const { return (slot_bytes & 1U) != 0; }

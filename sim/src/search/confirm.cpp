@@ -8,7 +8,6 @@ namespace aqlsim::sim {
 
 std::optional<Confirmed> confirm(const ThreadBodies& bodies, SearchOptions options, const Sighting& sighting,
                                  const std::function<bool(const Fault&)>& passes) {
-  options.machine.guesses = options.machine.guesses.without_merging();
   // A fault that has been found is reported, whatever the clock says.
   options.machine.tick = {};
   const auto is_wanted = [&](const Fault& fault) {

@@ -65,7 +65,7 @@ void MoveLister::list_thread(ThreadId thread) {
   Machine& machine = *machine_;
   const Op* op = machine.threads.next_op(thread);
   const bool reads = op != nullptr && op->reads() && op->trouble == Trouble::none;
-  const std::size_t choices = reads ? machine.host_memory.choices(thread, *op) : op != nullptr ? 1 : 0;
+  const std::size_t choices = op != nullptr ? machine.threads.choices(thread, *op) : 0;
   for (Step step{Action::execute, thread.value}; step.index < choices; ++step.index) {
     if (!reductions_.lazy_drains && !machine.can(step)) {
       continue;

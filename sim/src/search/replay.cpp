@@ -3,6 +3,7 @@
 #include "monitors/monitors.hpp"
 #include "search/budget.hpp"
 #include "search/moves.hpp"
+#include "search/search.hpp"
 
 #include <aqlsim/core/error.hpp>
 #include <aqlsim/sim/account.hpp>
@@ -33,13 +34,8 @@ bool same_operation(Event now, const Event& then) {
   return now == then;
 }
 
-MachineOptions options_for(const Witness& witness, const ThreadBodies& bodies) {
-  // Loops need recognising only to tell that the code is stuck in them.
-  const bool stuck = witness.finding == FindingKind::deadlock || witness.finding == FindingKind::lost_wakeup;
-  MachineOptions options{.processor = witness.processor,
-                         .guesses =
-                             Guesses{stuck && !bodies.scripted ? Forgetting::failed_rounds : Forgetting::nothing},
-                         .rules = Rules{witness.rules_left_out}};
+MachineOptions options_for(const Witness& witness) {
+  MachineOptions options{.processor = witness.processor, .rules = Rules{witness.rules_left_out}};
   for (const Script& script : std::span{witness.scripts}.first(witness.host_threads.value)) {
     for (const Performed& performed : script.events) {
       if (performed.event.kind == EventKind::load || performed.event.kind == EventKind::wait) {
@@ -59,7 +55,7 @@ bool is_like(FindingKind found, FindingKind recorded) {
 class Replay {
 public:
   Replay(const ThreadBodies& bodies, const Witness& witness)
-      : witness_(&witness), machine_(bodies, options_for(witness, bodies)), journal_(machine_),
+      : witness_(&witness), machine_(bodies, options_for(witness)), journal_(machine_),
         performed_(witness.scripts.size()) {
     machine_.faults.passes = [this](const Fault& fault) {
       last_faults_.push_back(fault);
@@ -153,14 +149,16 @@ private:
   std::vector<Fault> last_faults_;
 };
 
-ProcessorResult replay_on(const ThreadBodies& bodies, const Witness& witness) {
+ProcessorResult replay_on(ThreadBodies& bodies, const Witness& witness) {
   const auto start = std::chrono::steady_clock::now();
   ProcessorResult result{.processor = witness.processor, .runs = RunCount{1}};
   try {
-    Replay replay{bodies, witness};
-    replay.follow_steps();
-    result.packets = replay.journal().machine.packets_taken();
-    result.finding = replay.finding();
+    bodies.until_settled([&] {
+      Replay replay{bodies, witness};
+      replay.follow_steps();
+      result.packets = replay.journal().machine.packets_taken();
+      result.finding = replay.finding();
+    });
     result.verdict = Verdict::violation;
     result.witness = witness;
   } catch (const Undecided& undecided) {
@@ -175,13 +173,14 @@ Bindings bindings_for(const Scenario& scenario, const Witness& witness) {
   Bindings bindings = scenario.simulated_bindings();
   const Bindings& recorded = witness.bindings;
   const bool has_same_objects =
-      bindings.queues.size() == recorded.queues.size() && bindings.buffers.size() == recorded.buffers.size() &&
+      bindings.queues.size() == recorded.queues.size() && bindings.buffers.size() <= recorded.buffers.size() &&
       bindings.signals.size() == recorded.signals.size() && bindings.kernels.size() == recorded.kernels.size() &&
       bindings.hdp_flush_registers.size() == recorded.hdp_flush_registers.size();
   if (!has_same_objects) {
     return bindings;
   }
   bindings = recorded;
+  bindings.buffers.resize(scenario.layout.buffers.size());
   for (std::size_t index = 0; const QueueSpec& spec : scenario.layout.queues) {
     bindings.queues[index].slots = spec.slots;
     bindings.queues[index++].ring_type = spec.ring;
@@ -194,18 +193,32 @@ Bindings bindings_for(const Scenario& scenario, const Witness& witness) {
 
 ProcessorResult replay(const Witness& witness) {
   sim::require_valid_witness(witness);
-  return sim::replay_on(sim::bodies_of(witness), witness);
+  sim::ThreadBodies bodies{witness};
+  return sim::replay_on(bodies, witness);
 }
 
 ProcessorResult replay(const Witness& witness, const Scenario& scenario) {
   sim::require_valid_witness(witness);
   require_valid(scenario);
-  return sim::replay_on(sim::bodies_of(scenario, sim::bindings_for(scenario, witness)), witness);
+  // What threads share, and which rounds of a loop are alike, depends on other runs too. So if the witness may rest on
+  // those, a search learns them first.
+  const bool shares = witness.layout.buffers.size() > scenario.layout.buffers.size();
+  const auto replayed = [&](bool searches) {
+    sim::ThreadBodies bodies{scenario, sim::bindings_for(scenario, witness), {.patient = !searches}};
+    if (searches) {
+      std::mutex unused;
+      sim::Search{scenario, {}, witness.processor}.run(bodies, unused);
+    }
+    ProcessorResult result = sim::replay_on(bodies, witness);
+    return std::pair{std::move(result), bodies.depends_on_limits()};
+  };
+  auto [result, depends_on_limits] = replayed(shares);
+  return !result.finding && depends_on_limits && !shares ? replayed(true).first : std::move(result);
 }
 
 std::vector<Moment> account_of(const Witness& witness) {
   sim::require_valid_witness(witness);
-  const sim::ThreadBodies bodies = sim::bodies_of(witness);
+  const sim::ThreadBodies bodies{witness};
   std::optional<sim::Replay> replay;
   try {
     replay.emplace(bodies, witness).follow_steps();

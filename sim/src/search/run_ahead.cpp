@@ -17,7 +17,7 @@ void run_host_ahead(Machine& machine, ThreadId thread) {
     if (StoreBuffers::enters_buffer(*op)) {
       machine.threads.issue_stores(thread);
     } else if (op->trouble == Trouble::none &&
-               ((op->reads() && !is_met_for_good(machine, *op)) ||
+               (op->reads_clock() || (op->reads() && !is_met_for_good(machine, *op)) ||
                 (op->kind == EventKind::mfence && !machine.host_memory.is_drained(thread)))) {
       return;
     } else {

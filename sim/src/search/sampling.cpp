@@ -55,7 +55,7 @@ private:
 
 class Campaign {
 public:
-  Campaign(const ThreadBodies& bodies, const SearchOptions& machine, const CheckOptions& options, Budget& budget)
+  Campaign(ThreadBodies& bodies, const SearchOptions& machine, const CheckOptions& options, Budget& budget)
       : bodies_(&bodies), machine_options_(&machine), options_(&options), budget_(&budget),
         end_(options.runs.value / options.shard.count +
              (options.shard.index < options.runs.value % options.shard.count ? 1 : 0)) {}
@@ -70,37 +70,68 @@ public:
       expected_steps_ = 1;
     }
     run_jobs(options_->jobs, [this] { work(); });
+    if (is_void_) {
+      throw x86::Restart{};
+    }
     result_.runs.value = result_.path ? end_.load() + 1 : done_.load();
     return result_;
   }
 
 private:
   struct Job {
-    explicit Job(const Campaign& of) : campaign(&of), machine(*of.bodies_, *of.machine_options_) {}
+    explicit Job(Campaign& of) : campaign(&of), bodies(of.copy_of_bodies()) {}
 
     void run_once(Random random, Strategy strategy) {
+      bodies->until_settled([&] {
+        if (!machine || restarts != bodies->restarts()) {
+          campaign->learn_from(*bodies);
+          machine.emplace(*bodies, *campaign->machine_options_);
+          restarts = bodies->restarts();
+        }
+        run_on(*machine, random, strategy);
+      });
+    }
+
+    void run_on(ReducedMachine& on, Random random, Strategy strategy) {
       constexpr std::size_t steps_per_tick = 4096;
       path.clear();
-      machine.restart();
+      on.restart();
       if (strategy == Strategy::pct) {
         priorities.restart(random, campaign->expected_steps_);
       }
-      for (moves.clear(); !machine.faults.halted() && machine.list_moves(moves); moves.clear()) {
+      for (moves.clear(); !on.faults.halted() && on.list_moves(moves); moves.clear()) {
         path.push_back(strategy == Strategy::pct ? priorities.choose(moves, random, path.size())
                                                  : moves[random.below(moves.size())].step);
-        machine.make(path.back());
+        on.make(path.back());
         if (path.size() % steps_per_tick == 0) {
-          campaign->budget_->spend(machine.footprint(), {}, RunCount{campaign->done_});
+          campaign->budget_->spend(on.footprint(), {}, RunCount{campaign->done_});
         }
       }
     }
 
-    const Campaign* campaign;
-    ReducedMachine machine;
+    Campaign* campaign;
+    std::unique_ptr<ThreadBodies> bodies;
+    std::optional<ReducedMachine> machine;
+    std::size_t restarts = 0;
     Priorities priorities;
     std::vector<Move> moves;
     Path path;
   };
+
+  std::unique_ptr<ThreadBodies> copy_of_bodies() {
+    const std::scoped_lock lock{lock_};
+    return bodies_->copy();
+  }
+
+  /// More shared memory makes other runs, so the whole sample starts again.
+  void learn_from(const ThreadBodies& copy) {
+    const std::scoped_lock lock{lock_};
+    if (is_void_ || bodies_->learn_from(copy)) {
+      is_void_ = true;
+      end_ = 0;
+      throw Undecided("the sample is void");
+    }
+  }
 
   /// Runs are numbered within the shard.
   void work() {
@@ -115,13 +146,13 @@ private:
         budget_->spend({}, {}, RunCount{done_});
         const std::uint64_t first = run;
         for (; run < first + runs_per_claim && run < end_.load(std::memory_order_relaxed); ++run) {
-          if (!job || job->machine.footprint() > share) {
+          if (!job || job->machine->footprint() > share) {
             job.emplace(*this);
           }
           const std::uint64_t number = run * options_->shard.count + options_->shard.index;
           job->run_once(Random{Random{Random{options_->seed.value}.next() + number}.next()}, options_->strategy);
-          packets = std::max(packets, job->machine.packets_taken());
-          if (job->machine.faults.fault()) {
+          packets = std::max(packets, job->machine->packets_taken());
+          if (job->machine->faults.fault()) {
             stop_at(run, job->path, "");
           }
         }
@@ -143,7 +174,9 @@ private:
     }
   }
 
-  const ThreadBodies* bodies_;
+  /// Each job runs a copy of its own. They share what they learn only under `lock_`.
+  ThreadBodies* bodies_;
+  bool is_void_ = false;
   const SearchOptions* machine_options_;
   const CheckOptions* options_;
   Budget* budget_;
@@ -171,7 +204,7 @@ EarlyCells early_cells_of_a_run(const ThreadBodies& bodies, const SearchOptions&
   return trial.host_memory.early_cells();
 }
 
-Sample sample(const ThreadBodies& bodies, const SearchOptions& machine, const CheckOptions& options, Budget& budget) {
+Sample sample(ThreadBodies& bodies, const SearchOptions& machine, const CheckOptions& options, Budget& budget) {
   return Campaign{bodies, machine, options, budget}.run();
 }
 

@@ -18,6 +18,7 @@ struct Sample {
 /// Every job must keep the same early values, so one run decides which.
 EarlyCells early_cells_of_a_run(const ThreadBodies& bodies, const SearchOptions& machine);
 
-Sample sample(const ThreadBodies& bodies, const SearchOptions& machine, const CheckOptions& options, Budget& budget);
+/// Throws x86::Restart if the threads turn out to share more than `bodies` knew.
+Sample sample(ThreadBodies& bodies, const SearchOptions& machine, const CheckOptions& options, Budget& budget);
 
 } // namespace aqlsim::sim

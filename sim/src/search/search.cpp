@@ -1,8 +1,9 @@
 #include "search/search.hpp"
 
-#include "program/guess_check.hpp"
 #include "search/confirm.hpp"
 #include "search/sampling.hpp"
+
+#include <aqlsim/core/assumptions.hpp>
 
 #include <fmt/core.h>
 
@@ -11,7 +12,7 @@
 namespace aqlsim::sim {
 namespace {
 
-Outcome outcome_of(const Machine& machine) {
+Outcome outcome_of(const Machine& machine, const Layout& layout) {
   Outcome outcome;
   for (const ThreadBodies::Group& group : machine.bodies.groups) {
     for (std::uint32_t member = 0; member < group.count.value; ++member) {
@@ -20,7 +21,7 @@ Outcome outcome_of(const Machine& machine) {
     }
     std::sort(outcome.observed.end() - group.count.value, outcome.observed.end());
   }
-  for (std::size_t index = 0; const BufferSpec& buffer : machine.memory.layout.buffers) {
+  for (std::size_t index = 0; const BufferSpec& buffer : layout.buffers) {
     for (Bytes offset; offset < buffer.size; offset.value += 8) {
       outcome.memory.push_back(machine.memory.peek(machine.memory.bindings.buffers[index] + offset));
     }
@@ -31,13 +32,10 @@ Outcome outcome_of(const Machine& machine) {
 
 class Searcher {
 public:
-  Searcher(const Search& search, std::mutex& progress_lock)
-      : search_(search), bodies_(bodies_of(search.scenario)), budget_(search.options, search.processor, progress_lock) {
+  Searcher(const Search& search, ThreadBodies& bodies, std::mutex& progress_lock)
+      : search_(search), bodies_(bodies), budget_(search.options, search.processor, progress_lock) {
     const bool exhaustive = search.options.strategy == Strategy::exhaustive;
-    // What merges depends on what was seen first, and so would depend on the number of jobs in a sample.
-    const bool merges = exhaustive && search.options.reductions.merge_values;
     options_ = {.machine = {.processor = search.processor,
-                            .guesses = Guesses{merges ? Forgetting::unused_values : Forgetting::failed_rounds},
                             .rules = search.rules,
                             .observing = search.outcomes != nullptr,
                             .tick = [this] { budget_.spend({}, result_.states); }},
@@ -56,9 +54,9 @@ public:
   ProcessorResult run() {
     try {
       if (search_.options.strategy != Strategy::exhaustive) {
-        take_sample();
-      } else if (exhaust(); result_.finding && search_.options.all_findings) {
-        list_all();
+        bodies_.until_settled([this] { take_sample(); });
+      } else if (bodies_.until_settled([this] { exhaust(); }); result_.finding && search_.options.all_findings) {
+        bodies_.until_settled([this] { list_all(); });
       }
     } catch (const Undecided& undecided) {
       result_.reason = undecided.what();
@@ -86,9 +84,9 @@ private:
       if (path) {
         throw_unconfirmed();
       }
-      const std::set<std::string> loops = machine.programs.endless_loops();
-      result_.endless_loops.assign(loops.begin(), loops.end());
+      result_.endless_loops = bodies_.endless_loops();
       result_.assumptions.assign(machine.faults.assumptions().begin(), machine.faults.assumptions().end());
+      add_assumptions(result_.assumptions, bodies_.assumptions());
       if (has_races_) {
         result_.assumptions.emplace_back("ordinary loads that race or return stale data are meant to");
       }
@@ -99,18 +97,8 @@ private:
 
   /// Whether the search rested on something that it has shown to be wrong, and so must be done again.
   bool learns_from(Machine& machine) {
-    if (machine.host_memory.early_cells() != options_.machine.early_cells) {
-      options_.machine.early_cells = machine.host_memory.early_cells();
-      return true;
-    }
-    std::size_t paths = 0;
-    const std::optional<Guesses> better = better_guesses(machine.programs, [&] {
-      if (++paths % 64 == 0) {
-        budget_.spend({}, result_.states);
-      }
-    });
-    options_.machine.guesses = better.value_or(options_.machine.guesses);
-    return better.has_value();
+    const EarlyCells& needed = machine.host_memory.early_cells();
+    return std::exchange(options_.machine.early_cells, needed) != needed;
   }
 
   std::optional<Path> explore(ReducedMachine& machine) {
@@ -124,7 +112,7 @@ private:
     driver.on_end = [&] {
       result_.packets = std::max(result_.packets, machine.packets_taken());
       if (outcomes != nullptr) {
-        const auto [outcome, added] = outcomes->set.insert(outcome_of(machine));
+        const auto [outcome, added] = outcomes->set.insert(outcome_of(machine, search_.scenario.layout));
         outcome_bytes += added ? 128 + 8 * outcome->memory.size() + 192 * outcome->observed.size() : 0;
       }
     };
@@ -146,8 +134,6 @@ private:
 
   /// First the faults that come with none before them, and then those that runs meet when they go on past one.
   void list_all() {
-    // Every sighting is then of real values.
-    options_.machine.guesses = options_.machine.guesses.without_merging();
     for (const bool goes_past : {false, true}) {
       for (bool again = true; again;) {
         ReducedMachine machine{bodies_, options_};
@@ -190,7 +176,6 @@ private:
   /// as many moves as it has states.
   std::optional<Path> sample_beside(RunCount runs) {
     SearchOptions sampling = options_;
-    sampling.machine.guesses = sampling.machine.guesses.without_merging();
     sampling.probes = false;
     const CheckOptions options{.strategy = Strategy::random,
                                .runs = runs,
@@ -209,14 +194,15 @@ private:
                                             : fmt::format("nothing found in {} {} runs, which proves nothing",
                                                           taken.runs.value, name(search_.options.strategy)));
     }
-    if (!report({*taken.path})) {
-      throw_unconfirmed();
+    // The run was found in a job's own graph, so this one may have something to learn on the way.
+    const std::size_t restarts = bodies_.restarts();
+    if (!bodies_.until_settled([&] { return report({*taken.path}); })) {
+      bodies_.restarts() != restarts ? throw x86::Restart{} : throw_unconfirmed();
     }
   }
 
   [[noreturn]] static void throw_unconfirmed() {
-    throw Undecided("a run ended in a fault, and did not when it was repeated: a thread must keep no state between "
-                    "runs, and share none except through the port");
+    throw Undecided("a run ended in a fault, and did not when it was repeated");
   }
 
   /// Returns whether the fault was confirmed.
@@ -226,6 +212,8 @@ private:
       result_.reason = sighting.identity ? "a fault did not come again when its run was repeated" : "";
       return false;
     }
+    const FindingKind kind = confirmed->finding.kind;
+    bodies_.try_harder(kind == FindingKind::deadlock || kind == FindingKind::lost_wakeup);
     const bool is_new = std::ranges::count(listed_, confirmed->identity) == 0;
     listed_.push_back(sighting.identity.value_or(confirmed->identity));
     confirmed->witness.workload = search_.scenario.workload;
@@ -242,7 +230,7 @@ private:
   }
 
   const Search& search_;
-  ThreadBodies bodies_;
+  ThreadBodies& bodies_;
   Budget budget_;
   SearchOptions options_;
   std::function<bool(const Fault&)> passes_;
@@ -253,6 +241,13 @@ private:
 
 } // namespace
 
-ProcessorResult Search::run(std::mutex& progress_lock) const { return Searcher{*this, progress_lock}.run(); }
+ProcessorResult Search::run(std::mutex& progress_lock) const {
+  ThreadBodies bodies{scenario, scenario.simulated_bindings(), {.merges = options.reductions.merge_values}};
+  return run(bodies, progress_lock);
+}
+
+ProcessorResult Search::run(ThreadBodies& bodies, std::mutex& progress_lock) const {
+  return Searcher{*this, bodies, progress_lock}.run();
+}
 
 } // namespace aqlsim::sim

@@ -9,6 +9,8 @@
 
 namespace aqlsim::sim {
 
+class ThreadBodies;
+
 struct Search {
   const Scenario& scenario;
   const CheckOptions& options;
@@ -18,6 +20,8 @@ struct Search {
   Outcomes* outcomes = nullptr;
 
   [[nodiscard]] ProcessorResult run(std::mutex& progress_lock) const;
+  /// The same, on bodies of the scenario that keep what it learns about them.
+  ProcessorResult run(ThreadBodies& bodies, std::mutex& progress_lock) const;
 };
 
 } // namespace aqlsim::sim

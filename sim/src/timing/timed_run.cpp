@@ -399,12 +399,18 @@ Timing time_scenario(const Scenario& scenario, const TimingOptions& options) {
       .time_budget = options.time_budget, .memory_budget = options.memory_budget, .cancel = options.cancel};
   std::mutex unused;
   sim::Budget budget{budgets, options.processor, unused};
-  const sim::ThreadBodies bodies = sim::bodies_of(scenario);
+  sim::ThreadBodies bodies{scenario, scenario.simulated_bindings(), {}};
   std::optional<sim::TimedRun> run;
   std::optional<Finding> finding;
   std::string reason;
   try {
-    finding = run.emplace(bodies, options).run(budget);
+    finding = bodies.until_settled([&] {
+      std::optional<Finding> found = run.emplace(bodies, options).run(budget);
+      if (found) {
+        bodies.try_harder(false);
+      }
+      return found;
+    });
   } catch (const sim::Undecided& undecided) {
     reason = undecided.what();
   }

@@ -28,6 +28,8 @@ enum class EventKind : std::uint8_t {
   observe,
   /// Dispatches that point at `address` have `value` bytes of kernargs.
   size_kernargs,
+  /// Reads a clock. It yields 0 if no time has passed since the thread last looked, and 1 if every timeout has.
+  clock,
   /// A user's assertion failed; `text` says which.
   fail,
   // Wavefronts only.
@@ -38,7 +40,7 @@ enum class EventKind : std::uint8_t {
 };
 constexpr auto names_of(EventKind) {
   return name_list("load", "wait", "store", "store-nt", "store-direct", "fetch-add", "exchange", "compare-exchange",
-                   "sfence", "mfence", "lfence", "observe", "size-kernargs", "fail", "acquire", "release",
+                   "sfence", "mfence", "lfence", "observe", "size-kernargs", "clock", "fail", "acquire", "release",
                    "wait-for-memory", "workgroup-barrier");
 }
 
@@ -73,7 +75,9 @@ struct Event {
 constexpr bool is_store(EventKind kind) { return kind >= EventKind::store && kind <= EventKind::store_direct; }
 constexpr bool is_locked(EventKind kind) { return kind >= EventKind::fetch_add && kind <= EventKind::compare_exchange; }
 constexpr bool is_access(EventKind kind) { return kind <= EventKind::compare_exchange; }
-constexpr bool yields_value(EventKind kind) { return kind == EventKind::load || is_locked(kind); }
+constexpr bool yields_value(EventKind kind) {
+  return kind == EventKind::load || is_locked(kind) || kind == EventKind::clock;
+}
 constexpr bool is_fence(EventKind kind) {
   return (kind >= EventKind::sfence && kind <= EventKind::lfence) ||
          (kind >= EventKind::acquire && kind <= EventKind::wait_for_memory);

@@ -37,15 +37,9 @@ public:
   void size_kernargs(Address kernargs, Bytes size, Site site = Site::here()) {
     perform({.kind = EventKind::size_kernargs, .address = kernargs, .value = size.value, .site = site});
   }
-  void pause(Site site = Site::here()) {
-    constexpr std::uint32_t most_pauses = 1U << 24U;
-    require(++pauses_ < most_pauses, "a loop that pauses reads what it waits for through the port", site);
-  }
+  static void pause(Site = {}) { NativePort::pause(); }
 
-  std::uint64_t perform(const Event& event) {
-    pauses_ = 0;
-    return sink_->perform(event);
-  }
+  std::uint64_t perform(const Event& event) { return sink_->perform(event); }
 
 protected:
   template <Word T> static constexpr std::uint64_t bits(T value) { return static_cast<std::make_unsigned_t<T>>(value); }
@@ -61,8 +55,6 @@ protected:
 
 private:
   EventSink* sink_;
-  /// Since the last event. Nothing else could end a loop on the host's own memory.
-  std::uint32_t pauses_ = 0;
 };
 
 /// The port that a scenario's host threads get in the simulator.

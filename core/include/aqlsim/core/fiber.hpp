@@ -21,8 +21,6 @@ public:
   void resume();
   /// From inside: returns to the caller of `resume`.
   void suspend();
-  /// Of a suspended fiber's stack and saved registers.
-  [[nodiscard]] std::uint64_t stack_hash() const;
 
 private:
   /// Holds a fiber without ever destroying it, which would unwind it.

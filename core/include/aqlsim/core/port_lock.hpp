@@ -5,8 +5,8 @@
 
 namespace aqlsim {
 
-/// A scenario's stand-in for std::lock_guard, on a 32-bit word that starts at zero. A body must not take a real mutex:
-/// the simulator cannot see it, and a run that is cut short would keep it for ever.
+/// A scenario's stand-in for std::lock_guard, on a 32-bit word that starts at zero. Unlike a real mutex, it
+/// is part of the scenario, so a hardware backend can steer it and reset it between runs.
 template <class Port> class PortLock {
 public:
   PortLock(Port& port, Address word, Site site = Site::here()) : port_(&port), word_(word), site_(site) {

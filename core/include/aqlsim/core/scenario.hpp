@@ -38,8 +38,8 @@ public:
     return append<KernelId>(layout.kernels, KernelSpec{std::move(kernel_name)});
   }
 
-  /// `body(auto& port)` is run many times and may be cut short. What it does must depend only on the values
-  /// that it loads through the port, and it must share nothing with other threads except through the port.
+  /// The simulator follows the machine code of `body(auto& port)`, and keeps its writes from the rest of the process. A
+  /// hardware backend really runs it many times, and resets only the scenario's objects.
   template <class Body> void add_threads(std::string group, ThreadCount count, const Body& body) {
     ThreadGroup& added = threads.emplace_back(ThreadGroup{std::move(group), count, fresh_each_run(body), {}});
     if constexpr (std::is_invocable_v<Body&, HardwarePort&>) {

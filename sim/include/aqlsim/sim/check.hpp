@@ -1,4 +1,4 @@
-// Searches a scenario for ordering bugs. Nothing here keeps global state or ends the process.
+// Searches a scenario for ordering bugs. Nothing here ends the process, and a body changes none of its memory.
 #pragma once
 
 #include <aqlsim/core/backend.hpp>
@@ -19,7 +19,8 @@ struct Reductions {
   bool eager_processor = true;
   /// Threads of one group are interchangeable.
   bool symmetry = true;
-  /// Loaded values that make no difference to a thread lead to the same state.
+  /// States that differ only in bytes that a thread never uses are one, and a loop that counts skips the rounds in
+  /// which nothing new can happen.
   bool merge_values = true;
 };
 inline constexpr Reductions no_reductions{false, false, false, false};
@@ -52,7 +53,7 @@ struct CheckOptions {
   RunCount runs{10'000};
   Seed seed{1};
   Shard shard;
-  /// Above one, thread bodies are called concurrently. Verdict and witness do not depend on it.
+  /// Threads of the search itself. The verdict does not depend on it.
   ThreadCount jobs{1};
   /// For each processor. A spent budget gives "inconclusive".
   std::chrono::milliseconds time_budget{60'000};
@@ -73,10 +74,10 @@ inline constexpr std::size_t findings = 64;
 /// In one run.
 inline constexpr ThreadCount wavefronts{64};
 inline constexpr std::uint32_t events_per_thread = 1U << 18U;
-/// A loop that gives up within this many rounds, while nothing changes, is followed round by round.
+/// Of a loop that must be followed round by round, since its state does not repeat and no rounds can be skipped.
 inline constexpr std::uint32_t spin_rounds = 20'000;
-/// One that gives up later is inconclusive, and one that outlasts this many is taken to wait for ever.
-inline constexpr std::uint32_t endless_rounds = 1'100'000;
+/// Of memory outside the scenario that threads share, in words of 8 bytes.
+inline constexpr std::size_t shared_words = 4096;
 } // namespace limits
 
 /// One of the findings that `CheckOptions::all_findings` adds to the first.
@@ -101,7 +102,7 @@ struct ProcessorResult {
   PacketCount packets;
   /// An upper bound on the chance that a hash collision hid a state.
   double collision_bound = 0;
-  /// Where a clean verdict takes a thread to wait for ever. A timeout on a clock there was not explored.
+  /// Loops that would give up only after 2^48 rounds or more, which a clean verdict takes to wait for ever.
   std::vector<std::string> endless_loops;
   /// What a clean verdict takes for granted about the platform or the program's intent, in whole clauses.
   std::vector<std::string> assumptions;

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <aqlsim/testing/unit.hpp>
+#if __cplusplus > 201703L
 #include <aqlsim/testing/assertion.hpp>
+#endif
 
 #include <gtest/gtest.h>
 
@@ -12,9 +15,18 @@
 
 namespace aqlsim {
 
-inline ::testing::AssertionResult is_aql_clean(const Scenario& scenario, const CheckOptions& options = {}) {
-  const std::optional<std::string> report = why_not_clean(scenario, options);
+inline ::testing::AssertionResult as_assertion(const std::optional<std::string>& report) {
   return report ? ::testing::AssertionFailure() << '\n' << *report : ::testing::AssertionSuccess();
 }
+
+inline ::testing::AssertionResult is_aql_clean(const unit::Program& program, const unit::Options& options = {}) {
+  return as_assertion(why_not_clean(program, options));
+}
+
+#if __cplusplus > 201703L
+inline ::testing::AssertionResult is_aql_clean(const Scenario& scenario, const CheckOptions& options = {}) {
+  return as_assertion(why_not_clean(scenario, options));
+}
+#endif
 
 } // namespace aqlsim

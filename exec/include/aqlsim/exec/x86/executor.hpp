@@ -21,6 +21,8 @@ enum class Stop : std::uint8_t {
   needs_value,
   /// At an address given to `call_out_at`. Do its work, and `finish_call`.
   call_out,
+  /// There are events in `diverted`. If the last one yields a value, give that to `answer`.
+  diverts,
   /// Just past SYSCALL, RDTSC or PAUSE. Set the results, and run on.
   system_call,
   time_stamp,
@@ -32,10 +34,22 @@ enum class Stop : std::uint8_t {
   out_of_instructions,
 };
 
+/// A call that has not returned, with those around it. Zero means none.
+using CallId = Strong<struct CallIdTag, std::uint32_t>;
+
+/// An instruction, and how the thread came to it.
+struct CodePlace {
+  Address instruction;
+  CallId call;
+
+  friend auto operator<=>(const CodePlace&, const CodePlace&) = default;
+};
+
 /// A fence, or an access to watched memory.
 struct Emitted {
   Event event;
-  Address instruction;
+  /// Zero if the event has a site of its own.
+  CodePlace place;
 };
 
 class Executor {
@@ -55,8 +69,10 @@ public:
   void answer(std::uint64_t value);
 
   // The trace shows that what these read decides something, and that what they write depends on nothing.
-  std::uint64_t read(Register name);
-  void write(Register name, std::uint64_t value);
+  std::uint64_t read(Register name) { return read(cells::of(name)); }
+  std::uint64_t read(Cell first);
+  void write(Register name, std::uint64_t value) { write(cells::of(name), value); }
+  void write(Cell first, std::uint64_t value, std::uint32_t size = 8);
   /// False if the memory is unmapped or watched.
   [[nodiscard]] bool read(Address from, std::span<std::byte> bytes);
   [[nodiscard]] bool write(Address to, std::span<const std::byte> bytes);
@@ -68,10 +84,16 @@ public:
 
   Address next_instruction() { return memory.get<Address>(cells::instruction_pointer); }
   Address stack_pointer() { return memory.get<Address>(cells::of(Register::rsp)); }
+  CodePlace place() { return {next_instruction(), memory.get<CallId>(cells::current_call)}; }
+  /// The instruction, and then each call around it, from the inside out.
+  [[nodiscard]] std::vector<Address> call_chain(CodePlace place) const;
 
   Memory memory;
   std::vector<Emitted> events;
+  std::vector<Emitted> diverted;
   Trace trace;
+  /// Conditional jumps that are to go the other way, by their numbers in a detailed trace.
+  std::vector<std::uint32_t> inverted_jumps;
   std::string reason;
   InstructionCount executed;
 
@@ -89,12 +111,26 @@ private:
     std::array<std::pair<Address, Code*>, 2> successors{};
   };
 
+  struct Call {
+    CallId outer;
+    Address instruction;
+    /// Where its return address is.
+    Address stack;
+    /// The calls that have been made inside it, as a list.
+    CallId first_inner;
+    CallId next_sibling;
+  };
+
+  void enter_call(Address instruction);
+  /// Those whose return addresses are no longer on the stack, by a return or by an exception.
+  void leave_calls();
   /// Null, with a reason, if there is no code.
   Code* code_at(Address address);
   void note(Flow::Kind kind, Cell first, std::uint32_t size, Cell source = {}) {
     trace.flows.push_back({kind, static_cast<std::uint16_t>(size), first, source});
   }
 
+  std::vector<Call> calls_{1};
   std::unordered_map<std::uint64_t, Code> code_;
   std::unordered_map<std::uint64_t, Address> stand_ins_;
   /// Its file.

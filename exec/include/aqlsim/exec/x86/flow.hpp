@@ -3,7 +3,9 @@
 
 #include <aqlsim/core/types.hpp>
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <vector>
 
 namespace aqlsim::x86 {
@@ -24,6 +26,26 @@ constexpr LineMask low_bytes(std::uint32_t count) {
 }
 constexpr LineMask mask_of(Cell first, std::uint32_t size) { return low_bytes(size) << first.value % line_size; }
 
+/// Calls `visit(offset, size)` for each run of `bytes` that lies within one aligned `unit` from `start`, while it
+/// returns true.
+template <class Visit> bool for_each_run(Address start, LineMask bytes, std::uint32_t unit, Visit visit) {
+  while (bytes != 0) {
+    const auto offset = static_cast<std::uint32_t>(std::countr_zero(bytes));
+    const auto room = static_cast<std::uint32_t>(unit - (start.value + offset) % unit);
+    const std::uint32_t size = std::min(static_cast<std::uint32_t>(std::countr_one(bytes >> offset)), room);
+    if (!visit(offset, size)) {
+      return false;
+    }
+    bytes &= ~(low_bytes(size) << offset);
+  }
+  return true;
+}
+
+constexpr std::int64_t sign_extended(std::uint64_t value, std::uint32_t size) {
+  const std::uint32_t spare = 64 - 8 * size;
+  return static_cast<std::int64_t>(value << spare) >> spare;
+}
+
 /// A step of a trace. Its cells lie within one line.
 struct Flow {
   enum class Kind : std::uint16_t {
@@ -31,12 +53,14 @@ struct Flow {
     copy,
     /// The cells get a value that depends on no cell.
     constant,
-    /// The cells choose a jump, an address or an event.
+    /// The cells choose a jump, an address or an event. In a detailed trace, `source` numbers a conditional jump.
     decide,
     /// These two start a computation, whose inputs and then outputs follow. A sum is also in `Trace::sums`.
     compute,
     sum,
     input,
+    /// An input of a sum. Each of its bytes bears only on the flags, and on the result from that byte upwards.
+    addend,
     output,
     /// An output that also keeps something of its old value.
     update,
@@ -49,6 +73,9 @@ struct Flow {
 
   friend bool operator==(const Flow&, const Flow&) = default;
 };
+
+constexpr bool is_input(Flow::Kind kind) { return kind == Flow::Kind::input || kind == Flow::Kind::addend; }
+constexpr bool is_write(Flow::Kind kind) { return kind < Flow::Kind::decide || kind >= Flow::Kind::output; }
 
 /// A computation whose result is a constant plus multiples of its inputs, and whose flags depend only on the signs of
 /// all of these.
@@ -73,9 +100,10 @@ struct Sum {
 
 struct Trace {
   std::vector<Flow> flows;
-  /// Kept only on request.
+  bool is_detailed = false;
+  /// These two only if it is detailed.
   std::vector<Sum> sums;
-  bool keeps_sums = false;
+  std::uint32_t conditional_jumps = 0;
 };
 
 } // namespace aqlsim::x86

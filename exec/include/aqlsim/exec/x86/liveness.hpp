@@ -24,6 +24,7 @@ public:
   /// Returns whether the set grew.
   bool add(const CellSet& other);
   [[nodiscard]] CellSet common(const CellSet& other) const;
+  [[nodiscard]] CellSet without(const CellSet& other) const;
 
 private:
   std::vector<Entry> entries_;
@@ -42,8 +43,9 @@ public:
   };
 
   Slice slice(std::span<const Flow> flows, const CellSet& live_after, const Memory& memory);
-  /// The memory that the trace writes.
   CellSet written(std::span<const Flow> flows, const Memory& memory);
+  /// A short trace with the same effect, in which all that the long one computes counts as live.
+  std::vector<Flow> summary(std::span<const Flow> flows, const Memory& memory);
 
 private:
   /// A CellSet that is quick to change.

@@ -1,20 +1,14 @@
 // What lies where: the process's mappings, and the areas of simulated threads.
 #pragma once
 
+#include <aqlsim/core/error.hpp>
 #include <aqlsim/core/types.hpp>
 
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 namespace aqlsim::x86 {
-
-/// Machine code cannot be followed in this process. The text says why.
-class Unavailable : public std::runtime_error {
-public:
-  using std::runtime_error::runtime_error;
-};
 
 /// A thread's stack, thread-local storage and heap. They exist only in its private view, at addresses that are the same
 /// in every process and that AddressSanitizer has a shadow for.

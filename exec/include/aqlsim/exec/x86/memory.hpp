@@ -37,7 +37,9 @@ public:
     bool readable = true;
     bool writable = true;
     bool in_thread_area = false;
+    /// By this thread, and by any so far.
     bool written = false;
+    bool ever_written = false;
     /// The process's bytes, as they were when the line was first used.
     const Content* original = nullptr;
     /// Null while the line has writes that no snapshot holds.

@@ -28,8 +28,12 @@ inline constexpr Cell answer_count{262};
 /// MXCSR's sticky exception flags are kept apart from its settings, on which results depend.
 inline constexpr Cell mxcsr_status{263};
 inline constexpr Cell mxcsr_control{264};
+/// The CallId of the innermost call. No trace shows it.
+inline constexpr Cell current_call{268};
 inline constexpr Cell instruction_pointer{272};
 inline constexpr Cell thread_pointer{280};
+/// If not zero, events go to `Executor::diverted`.
+inline constexpr Cell event_sink{288};
 constexpr Cell mask_register(std::uint32_t number) { return Cell{320 + 8 * number}; }
 /// What the current instruction's loads of watched memory have yielded so far.
 constexpr Cell answer(std::uint32_t number) { return Cell{384 + 8 * number}; }

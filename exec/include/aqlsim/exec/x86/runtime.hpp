@@ -2,8 +2,10 @@
 // outside the thread, such as its heap, its clocks and its sleeps, is modelled here.
 #pragma once
 
+#include <aqlsim/core/event_port.hpp>
 #include <aqlsim/exec/x86/executor.hpp>
 
+#include <map>
 #include <set>
 
 namespace aqlsim::x86 {
@@ -24,20 +26,25 @@ enum class Halt : std::uint8_t {
 };
 
 /// Where the model is simpler than the real thing, in a way that a verdict must state.
-enum class Simplification : std::uint8_t { wakes_are_not_needed, notifications_wake_all, clock_stopped };
+enum class Simplification : std::uint8_t { wakes_are_not_needed, notifications_wake_all, clock_jumps, clock_stopped };
 
 class Runtime {
 public:
   /// Throws Unavailable.
   Runtime();
 
-  /// As a thread of its own, which also runs the destructors of its thread-local variables.
-  void start(ThreadArea area, void (*function)(const void*), const void* argument);
+  /// As a thread of its own, which also runs the destructors of its thread-local variables. `function` gets a copy
+  /// of `argument`.
+  void start(ThreadArea area, void (*function)(const void*), std::span<const std::byte> argument);
   Halt run(InstructionCount most);
   void answer(std::uint64_t value);
   /// Either no time has passed since the thread last looked, or every timeout has.
   void answer_time(bool jumps);
 
+  /// The code of a thread that waits until its parent starts it at a place in `children`, which is its argument.
+  static void run_child(const void* place);
+  /// The user's own line, if the program has debug information.
+  [[nodiscard]] Site site_of(CodePlace place) const;
   /// Where the C library keeps the id of the thread in that area; empty if it does not say.
   static std::optional<Address> thread_id_address(ThreadArea area);
 
@@ -46,6 +53,8 @@ public:
   std::uint8_t most_clock_jumps = 4;
   /// Set when a thread asks which one it is.
   bool asked_identity = false;
+  /// The places from which threads have started others, in order of discovery.
+  std::vector<Address> children;
   std::set<Simplification> simplifications;
   /// Owns the text of events that was in a thread's own memory.
   TextPool texts;
@@ -56,15 +65,31 @@ private:
   std::optional<Halt> read_clock();
   std::optional<Halt> take_event();
   std::optional<Halt> call_outside();
+  std::optional<Halt> divert();
+  void resume();
   std::uint64_t clock_jumps();
   Halt halt(Halt why, std::string reason);
   ThreadArea area();
+
+  mutable std::map<CodePlace, Site> sites_;
 };
 
 // For code that runs as a simulated thread.
 
 /// Adds to the executor's events, and returns the value that the event yields.
 std::uint64_t perform(const Event& event);
+
+/// While this lives, the events of the thread's machine code go to `sink`. A real thread has none.
+class Diversion {
+public:
+  explicit Diversion(EventSink& sink);
+  Diversion(const Diversion&) = delete;
+  Diversion& operator=(const Diversion&) = delete;
+  ~Diversion();
+
+private:
+  std::uint64_t outer_;
+};
 
 /// Calls `function` in the real process, on a copy of `size` bytes that point to nothing of the thread's own. Whatever
 /// the thread does with the result, the same bytes must always give the same one. A real thread just makes the call.

@@ -1,0 +1,73 @@
+#include <aqlsim/exec/debug_file.hpp>
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <mutex>
+
+namespace aqlsim {
+namespace {
+
+class OwnNames {
+public:
+  static OwnNames& instance() {
+    // Never destroyed, since Sites point into it.
+    static OwnNames& names = *new OwnNames;
+    return names;
+  }
+
+  const Location& locate(Address instruction) {
+    static const Location nowhere{.function = "code outside any file", .borrowed = true};
+    const auto [file, offset] = file_of(instruction);
+    if (file == nullptr) {
+      return nowhere;
+    }
+    const auto [location, fresh] = locations_.try_emplace({file, offset});
+    if (fresh) {
+      location->second = file->locate(offset);
+    }
+    return location->second;
+  }
+
+  std::pair<const DebugFile*, Bytes> file_of(Address address) {
+    Dl_info unused{};
+    link_map* module = nullptr;
+    if (dladdr1(pointer_to<void>(address), &unused, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) == 0) {
+      return {};
+    }
+    std::error_code error;
+    const std::string path =
+        module->l_name[0] != '\0' ? module->l_name : std::filesystem::read_symlink("/proc/self/exe", error).string();
+    return {&files_.try_emplace(path, path).first->second, address - Address{module->l_addr}};
+  }
+
+  std::mutex lock;
+
+private:
+  std::map<std::string, DebugFile> files_;
+  std::map<std::pair<const DebugFile*, Bytes>, Location> locations_;
+};
+
+} // namespace
+
+Site site_of_calls(std::span<const Address> chain) {
+  OwnNames& names = OwnNames::instance();
+  const std::scoped_lock lock{names.lock};
+  const auto own = std::ranges::find_if(chain, [&names](Address at) { return !names.locate(at).borrowed; });
+  const Location& location = names.locate(own != chain.end() ? *own : chain.front());
+  return {location.file.c_str(), location.function.c_str(), location.line};
+}
+
+std::string variable_at(Address address) {
+  OwnNames& names = OwnNames::instance();
+  const std::scoped_lock lock{names.lock};
+  const auto [file, offset] = names.file_of(address);
+  const std::string symbol = file != nullptr ? file->symbol_at(offset) : "";
+  const std::size_t scope = symbol.rfind("::");
+  return scope == std::string::npos || symbol.starts_with("guard ") ? symbol : symbol.substr(scope + 2);
+}
+
+} // namespace aqlsim
