@@ -121,5 +121,23 @@ TEST_CASE("kernargs that serve several launches are clean, and the verdict says 
   CHECK(mentions(launching(1), "never written"));
 }
 
+TEST_CASE("atomics that nobody looks at add no states") {
+  const auto states_for = [](std::uint64_t adds) {
+    Scenario scenario;
+    const KernelId kernel = scenario.add_kernel("histogram", [=, bins = scenario.add_buffer()](WavePort& wave) {
+      for (std::uint64_t add = 0; add < adds; ++add) {
+        wave.fetch_add(wave[bins] + Bytes{add % 4 * 8}, one, Scope::agent);
+      }
+    });
+    const auto body = [=](EventPort& port, const Queue& queue) {
+      submit(port, queue, {}, kernel_dispatch(port[kernel]));
+    };
+    const ProcessorResult result = check(one_producer(body, {}, scenario), on(Processor::amd)).results.front();
+    REQUIRE(result.verdict == Verdict::clean);
+    return result.states.value;
+  };
+  CHECK(states_for(100) < 4 * 100);
+}
+
 } // namespace
 } // namespace aqlsim::test

@@ -211,6 +211,71 @@ void through_a_second_wavefront(WavePort& wave, Words at, Form form) {
   }
 }
 
+/// The load comes again, but its stale value is kept.
+void data_before_the_flag(WavePort& wave, Words at, Form form) {
+  if (wave.workgroup() == 0) {
+    wave.store(at.data, one);
+    wave.release(Scope::agent);
+    wave.store(at.flag, one, agent_wide);
+    return;
+  }
+  std::uint64_t value = 0;
+  for (std::uint64_t ready = 0; ready == 0; wave.acquire(Scope::agent)) {
+    value = form == Form::wrong ? wave.load(at.data) : 0;
+    ready = wave.load(at.flag, agent_wide);
+    if (form == Form::right) {
+      wave.acquire(Scope::agent);
+      value = wave.load(at.data);
+    }
+  }
+  wave.store(at.out, value);
+}
+
+/// A stale first guess only costs a round.
+void update_by_compare_exchange(WavePort& wave, Words at, Form form) {
+  std::uint64_t seen = wave.load(at.data);
+  if (form == Form::wrong) {
+    wave.exchange(at.data, seen + 1, Scope::agent);
+    return;
+  }
+  for (std::uint64_t found = 0; (found = wave.compare_exchange(at.data, seen, seen + 1, Scope::agent)) != seen;) {
+    seen = found;
+  }
+}
+
+/// An atomic on uncached memory is never pending.
+void copy_of_a_sum(WavePort& wave, Words at, Form form) {
+  if (wave.wavefront() == 0) {
+    wave.fetch_add(at.data, one, Scope::agent);
+  }
+  if (form == Form::right) {
+    wave.workgroup_barrier();
+  }
+  if (wave.wavefront() == 1) {
+    wave.store(at.out, wave.load(at.data));
+  }
+}
+
+void reuse_within_a_workgroup(WavePort& wave, Words at, Form form) {
+  const Bytes own{8 * std::uint64_t{wave.wavefront()}};
+  wave.store(at.data + own, one);
+  wave.workgroup_barrier();
+  const std::uint64_t value = wave.load(at.data + Bytes{8 - own.value});
+  if (form == Form::right) {
+    wave.workgroup_barrier();
+  }
+  wave.store(at.data + own, one + 1);
+  wave.store(at.out + own, value);
+}
+
+/// Both may be in flight, and are still served in order.
+void two_tickets(WavePort& wave, Words at, Form form) {
+  const std::uint64_t first = wave.fetch_add(at.data, one, Scope::agent);
+  const std::uint64_t second = wave.fetch_add(at.data, one, Scope::agent);
+  wave.store(at.out + Bytes{8 * std::uint64_t{wave.workgroup()}}, one);
+  wave.require(form == Form::wrong ? second == first + 1 : first < second, "tickets grow");
+}
+
 struct Dependence {
   HeaderOptions wrong_first;
   HeaderOptions wrong_second;
@@ -257,6 +322,23 @@ Scenario coarse_data_to_a_peer(Form form) {
     submit(port, queue, direct_writer, kernel_dispatch(port[writer]));
     port.wait(port[flag], equal_to(1));
     port.require(port.load(port[data]) == 1, "the data has arrived");
+  };
+  return one_producer(body, {}, scenario);
+}
+
+Scenario host_copies_after_a_flag(Form form) {
+  Scenario scenario;
+  const BufferId data = scenario.add_buffer({.name = "data"});
+  const BufferId flag = scenario.add_buffer({.name = "flag"});
+  const KernelId writer = scenario.add_kernel("writer", [=](WavePort& wave) {
+    wave.store(wave[data], one);
+    wave.release(form == Form::wrong ? Scope::workgroup : Scope::system);
+    wave.store(wave[flag], one, bypass_caches);
+  });
+  const auto body = [=](EventPort& port, const Queue& queue) {
+    submit(port, queue, direct_writer, kernel_dispatch(port[writer]));
+    port.wait(port[flag], equal_to(1));
+    port.store(port[data] + Bytes{8}, port.load(port[data]));
   };
   return one_producer(body, {}, scenario);
 }
@@ -368,7 +450,7 @@ std::vector<Case> in_flight_cases() {
        one_kernel(independent_loads, {.memory = Coherence::uncached}),
        amd,
        {"in-flight"}},
-      {"a count with too narrow a scope", assertion_failed, one_kernel(last_one_out, three), amd},
+      {"a count with too narrow a scope", stale_read, one_kernel(last_one_out, three), amd},
       {"a lock with too narrow a release",
        stale_read,
        one_kernel(under_a_lock),
@@ -380,6 +462,20 @@ std::vector<Case> in_flight_cases() {
        one_kernel(through_a_second_wavefront, three),
        amd,
        {"stores 1 to data", "loads data, reading 0", "stores 10 to out"}},
+      {"data read before its flag, in a loop", stale_read, one_kernel(data_before_the_flag), amd, {"stores 1 to data"}},
+      {"an update by exchange", stale_read, one_kernel(update_by_compare_exchange), amd, {"exchanges data"}},
+      {"a copy of an uncached sum",
+       stale_read,
+       one_kernel(copy_of_a_sum, {1, 2, Coherence::uncached}),
+       amd,
+       {"adds 1 to data"}},
+      {"reuse with no second barrier",
+       stale_read,
+       one_kernel(reuse_within_a_workgroup, {1, 2, Coherence::uncached}),
+       amd,
+       {"stores 2 to data"}},
+      {"two tickets in a row", assertion_failed, one_kernel(two_tickets), amd},
+      {"the host copies data that has no release", stale_read, host_copies_after_a_flag, amd, {"stores 1 to data"}},
       {"dependent kernels with no barrier bit",
        stale_read,
        fill_then_copy({{}, overlapping}),

@@ -117,6 +117,82 @@ void blocks_overlap(EventPort& port, const Queue& queue, Address pool, Signal, F
   launch(port, queue, {dispatch_of(port, pool), dispatch_of(port, second)});
 }
 
+/// One at a time, so that the two are never in flight together.
+void overlap_in_turn(EventPort& port, const Queue& queue, Address pool, Signal done, Form form) {
+  const std::array blocks{pool, pool + Bytes{form == Form::wrong ? 16U : 32U}};
+  for (std::uint64_t value = 0; const Address block : blocks) {
+    port.size_kernargs(block, Bytes{32});
+    port.store(block, ++value);
+    port.store(block + Bytes{16}, ++value);
+  }
+  for (std::int64_t left = 2; const Address block : blocks) {
+    launch(port, queue, {dispatch_of(port, block, done)});
+    port.wait(done.value(), less_than(left--));
+  }
+}
+
+/// The next launch's arguments are written before this one is launched.
+void written_one_ahead(EventPort& port, const Queue& queue, Address pool, Signal done, Form form) {
+  const auto block = [&](std::uint64_t index) { return pool + Bytes{form == Form::wrong ? 0 : 32 * (index % 2)}; };
+  port.store(block(0), one);
+  for (std::uint64_t index = 0; index < 3; ++index) {
+    if (index < 2) {
+      port.store(block(index + 1), index + 2);
+    }
+    launch(port, queue, {dispatch_of(port, block(index), done)});
+    port.wait(done.value(), less_than(static_cast<std::int64_t>(3 - index)));
+  }
+}
+
+void wrong_block_of_a_zeroed_pool(EventPort& port, const Queue& queue, Address pool, Signal, Form form) {
+  write_kernargs(port, pool, std::array{one - 1});
+  port.store(pool + Bytes{32}, one - 1);
+  write_kernargs(port, pool, std::array{one + 6});
+  launch(port, queue,
+         {dispatch_of(port, pool + Bytes{form == Form::wrong ? 32U : 0U}),
+          dispatch_of(port, form == Form::wrong ? Address{} : pool)});
+}
+
+/// A dispatch with no arguments has the address of the next one's. A later size is not the running dispatch's.
+void sized_again(EventPort& port, const Queue& queue, Address pool, Signal, Form form) {
+  port.size_kernargs(pool, Bytes{form == Form::wrong ? 32U : 0U});
+  port.store(pool + Bytes{24}, one);
+  launch(port, queue, {dispatch_of(port, pool)});
+  port.size_kernargs(pool, Bytes{form == Form::wrong ? 0U : 32U});
+  port.store(pool + Bytes{24}, one + 1);
+}
+
+Scenario reads_an_unwritten_argument(Form form) {
+  Scenario scenario;
+  const BufferId pool = scenario.add_buffer({.name = "pool", .kernarg_block = Bytes{16}});
+  const KernelId kernel = scenario.add_kernel("reader", [](WavePort& wave) { wave.load(wave.kernargs() + Bytes{8}); });
+  const auto body = [=](EventPort& port, const Queue& queue) {
+    port.store(port[pool] + Bytes{form == Form::wrong ? 0U : 8U}, one);
+    KernelDispatch dispatch = kernel_dispatch(port[kernel]);
+    dispatch.kernarg_address = port[pool];
+    launch(port, queue, {dispatch});
+  };
+  return one_producer(body, {}, scenario);
+}
+
+/// The kernargs were zeroed first, and still it is no reuse.
+Scenario handed_to_a_second_thread(Form form) {
+  Scenario scenario;
+  const BufferId pool = scenario.add_buffer({.name = "pool"});
+  const BufferId ready = scenario.add_buffer({.name = "ready"});
+  scenario.add_thread("writer", [=](EventPort& port) {
+    port.store(port[pool], one - 1);
+    port.store_nt(port[pool], one + 6);
+    form == Form::wrong ? port.lfence() : port.sfence();
+    port.store(port[ready], one);
+  });
+  const auto body = [=](EventPort& port, const Queue& queue) {
+    port.wait(port[ready], equal_to(1));
+    launch(port, queue, {dispatch_of(port, port[pool])});
+  };
+  return one_producer(body, {}, scenario);
+}
+
 /// A kernel writes the kernargs of the dispatch behind it.
 Scenario written_by_a_kernel(Form form) {
   Scenario scenario;
@@ -202,13 +278,13 @@ std::vector<Case> life_cycle_cases() {
        stale_kernarg,
        with_pool(neighbours_block),
        amd,
-       {"no dispatch ever takes", "two dispatches"}},
+       {"none of its own", "no dispatch ever takes"}},
       {"kernargs past their pool", bad_address, with_pool(past_the_pool), hsa, {"pool +256"}},
       {"a pool that wraps in a batch",
        stale_kernarg,
        with_pool(pool_wraps),
        amd,
-       {"reused too early", "no dispatch ever takes", "reusing"}},
+       {"reused too early", "stores 0 to pool", "stores 0 to pool"}},
       {"kernargs prepared ahead",
        stale_kernarg,
        with_pool(prepared_ahead, 2),
@@ -234,6 +310,36 @@ std::vector<Case> life_cycle_cases() {
        with_pool(blocks_overlap),
        amd,
        {"reused too early", "stores 2 to pool +32"}},
+      {"blocks that overlap, launched in turn",
+       stale_kernarg,
+       with_pool(overlap_in_turn, 2),
+       amd,
+       {"stores 2 to pool +16", "stores 3 to pool +16"}},
+      {"kernargs written one launch ahead",
+       stale_kernarg,
+       with_pool(written_one_ahead, 3),
+       amd,
+       {"stores 1 to pool", "stores 2 to pool"}},
+      {"the wrong block of a zeroed pool",
+       stale_kernarg,
+       with_pool(wrong_block_of_a_zeroed_pool),
+       amd,
+       {"stores 7 to pool", "no dispatch ever takes"}},
+      {"an address that is sized again",
+       stale_kernarg,
+       with_pool(sized_again),
+       amd,
+       {"reused too early", "stores 2 to pool +24"}},
+      {"a kernel that reads an unwritten argument",
+       stale_kernarg,
+       reads_an_unwritten_argument,
+       amd,
+       {"pool +8", "not been written"}},
+      {"kernargs handed to a second thread",
+       stale_kernarg,
+       handed_to_a_second_thread,
+       amd,
+       {"had landed", "stores 7 to pool", "weak-stores"}},
       {"kernargs from a kernel with no barrier bit", stale_kernarg, written_by_a_kernel, hsa, {"stores 1 to pool"}},
       {"a signal armed again in flight",
        signal_overwritten,

@@ -164,7 +164,7 @@ std::vector<Case> wave_cases() {
       {"a spin through the cache", deadlock, two_waves(2, spinning)},
       {"too narrow a release", stale_read, passing(Scope::workgroup, Scope::agent)},
       {"too narrow an acquire", stale_read, passing(Scope::agent, Scope::workgroup)},
-      {"too narrow an atomic", deadlock, two_waves(2, counting)},
+      {"too narrow an atomic", stale_read, two_waves(2, counting)},
   };
 }
 

@@ -28,8 +28,8 @@ struct Tally {
       return;
     }
     std::string label{name(result.finding->kind)};
-    for (const char* phrase : {"not been written", "before the processor has taken", "written twice", "not completed",
-                               "had landed", "still in flight"}) {
+    for (const char* phrase : {"not been written", "before the processor has taken", "written twice",
+                               "it has completed", "had landed", "still in flight"}) {
       const bool names_a_store =
           result.finding->kind == FindingKind::stale_kernarg || result.finding->kind == FindingKind::stale_read;
       label += names_a_store && mentions(result.finding->summary, phrase) ? std::string{": "} + phrase : "";
@@ -100,7 +100,7 @@ TEST_CASE("reductions keep the verdicts and outcomes of random writers") {
   compare_on(random_queue_program, 2500, outcomes_of,
              {"torn-packet", "lost-wakeup", "slot-overwritten", "slot-used-after-publish", "doorbell-past-write-index",
               "stale-kernarg: not been written", "stale-kernarg: before the processor has taken",
-              "stale-kernarg: written twice", "stale-kernarg: not completed", "stale-kernarg: had landed",
+              "stale-kernarg: written twice", "stale-kernarg: it has completed", "stale-kernarg: had landed",
               "signal-overwritten", "signal-underflow", "unpublished-id"});
 }
 

@@ -81,13 +81,15 @@ public:
       return;
     }
     if (is_real && !is_real()) {
-      halted_ = true;
+      drop_run();
     } else if (!passes || !passes(fault)) {
       halted_ = true;
       fault_ = fault;
     }
   }
-  void drop_run() { halted_ = true; }
+  void drop_run() { halted_ = has_dropped_ = true; }
+  /// Over all runs so far.
+  [[nodiscard]] bool has_dropped_a_run() const { return has_dropped_; }
   void clear() {
     halted_ = false;
     fault_.reset();
@@ -109,6 +111,7 @@ public:
 private:
   std::set<std::string, std::less<>> assumptions_;
   bool halted_ = false;
+  bool has_dropped_ = false;
   std::optional<Fault> fault_;
 };
 

@@ -92,16 +92,14 @@ void HostThreads::access(ThreadId thread, const Op& op, std::size_t age) {
     return;
   }
   around_->observers.step(Action::execute, thread.value, early ? memory.age_of(thread, op, value) : 0);
-  const bool stores = stores_after(op, value);
-  if (stores) {
+  if (stores_after(op, value)) {
     around_->observers.on_issue(thread, locked_write_.only(op));
     memory.write_locked(op, op.bits_after(value));
   }
   memory.note_load(thread, op, value, held_device_stores);
-  move_to(thread, around_->programs.past(position(thread), value));
-  if (!stores) {
-    around_->observers.on_load(thread, op, {value});
-  }
+  const Position at = position(thread);
+  move_to(thread, around_->programs.past(at, value));
+  around_->observers.on_load(thread, op, {.value = value, .outdated = early.has_value(), .at = at});
 }
 
 void HostThreads::observe(ThreadId thread, std::uint64_t value) {

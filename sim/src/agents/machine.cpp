@@ -11,7 +11,7 @@ Machine::Machine(const ThreadBodies& of, const MachineOptions& options)
     processor(doorbell.queue()).hear_doorbell(PacketId{last});
   });
   if (has_kernels) {
-    faults.is_real = [this] { return !waves.order.is_contradicted(); };
+    faults.is_real = [this] { return !waves.is_contradicted(); };
   }
 }
 
@@ -62,8 +62,13 @@ std::uint64_t Machine::value_for(ThreadId thread, const Op& op, std::optional<st
   return op.value_in(words.at(age.value_or(words.size() - 1)).word);
 }
 
-std::uint64_t Machine::own_word(ThreadId thread, WordId cell) const {
-  return is_host(thread) ? host_memory.word(thread, cell) : waves.order.expected_word(waves.wave_of(thread), cell);
+std::uint64_t Machine::own_word(ThreadId thread, WordId cell, std::span<const Op* const> then) const {
+  std::uint64_t word =
+      is_host(thread) ? host_memory.word(thread, cell) : waves.order.expected_word(waves.wave_of(thread), cell);
+  for (const Op* op : then) {
+    word = op->cell == cell ? op->applied_to(word) : word;
+  }
+  return word;
 }
 
 bool Machine::is_running(LaunchId launch) const {

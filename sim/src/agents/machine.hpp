@@ -37,8 +37,8 @@ public:
   /// What the thread's access would read if it took the value `age` versions old. Without that, a wavefront takes the
   /// oldest, which its cache may keep for ever.
   [[nodiscard]] std::uint64_t value_for(ThreadId thread, const Op& op, std::optional<std::size_t> age = {}) const;
-  /// The cell, as the thread's own writes so far will leave it.
-  [[nodiscard]] std::uint64_t own_word(ThreadId thread, WordId cell) const;
+  /// The cell, as the thread's own writes so far, and `then` these, will leave it.
+  [[nodiscard]] std::uint64_t own_word(ThreadId thread, WordId cell, std::span<const Op* const> then = {}) const;
   /// Whether the thread, left alone, would only ever come back to where it is.
   bool spins(ThreadId thread);
 
@@ -59,6 +59,13 @@ public:
 private:
   std::vector<std::shared_ptr<void>> monitors_;
 };
+
+inline bool are_in_one_workgroup(const Machine& machine, ThreadId one, ThreadId other) {
+  const auto leader_of = [&machine](ThreadId wave) {
+    return machine.caches.state().waves[machine.waves.wave_of(wave).value].leader;
+  };
+  return !machine.is_host(one) && !machine.is_host(other) && leader_of(one) == leader_of(other);
+}
 
 template <class Visit> void Machine::for_each_pending(RegionKinds where, Visit visit) const {
   for (ThreadId thread; thread.value < threads.count().value; ++thread.value) {

@@ -21,7 +21,9 @@ struct LoadResult {
   bool outdated = false;
   /// It was served after a later write of its wavefront, and met a value that was not there at its issue.
   bool overtaken = false;
-  /// For a wavefront: where it was before the load.
+  /// A workgroup fence had followed it before it was served.
+  bool fenced = false;
+  /// Where the thread was before it.
   Position at;
 };
 
@@ -32,7 +34,7 @@ struct Observers {
 
   /// Before anyone, the thread included, can see them.
   Hook<ThreadId, const Writes&> on_issue;
-  /// After a load, a wait that ends, or a locked operation that stores nothing. The thread has moved on.
+  /// After a load, a wait that ends, or a locked operation. The thread has moved on.
   Hook<ThreadId, const Op&, LoadResult> on_load;
   /// An event that only says something, such as the size of kernargs.
   Hook<ThreadId, const Op&> on_remark;

@@ -41,21 +41,22 @@ template <class Visit> void WaveOrder::for_each_fenced_unserved(WaveId wave, Vis
 
 bool WaveOrder::has_unserved(WaveId wave) const { return std::ranges::any_of(table_->window(wave), is_unserved); }
 
-bool WaveOrder::may_go_on(const IssueWindow& window, const Op& next) const {
+std::optional<std::size_t> WaveOrder::needed_by(const IssueWindow& window, const Op& next) const {
   for (std::size_t index = 0; index < window.size(); ++index) {
     const Issued& entry = window[index];
     // Coming round to the same read is using its result.
     const bool polls = entry.op == &next && entry.op->reads() && only_reads(*entry.op, entry.value);
     if (is_unserved(entry) &&
         (polls || (index == 0 && is_full(window)) || uses_result(around_->programs, window, index, &next))) {
-      return false;
+      return index;
     }
   }
-  return true;
+  return std::nullopt;
 }
 
 bool WaveOrder::waits_for_all(const Op* next) {
-  return next == nullptr || next->kind == EventKind::wait_for_memory || is_wide(*next, EventKind::acquire) ||
+  return next == nullptr || next->trouble != Trouble::none || next->kind == EventKind::fail ||
+         next->kind == EventKind::wait_for_memory || is_wide(*next, EventKind::acquire) ||
          is_wide(*next, EventKind::release);
 }
 
@@ -160,32 +161,17 @@ void WaveOrder::end_fenced_loads(WaveId wave, const Op& op) {
   });
 }
 
-// Any value will do as evidence. These are the ones that the access gets if it is served now, or after some of the
-// other unserved writes.
-bool WaveOrder::is_contradicted() const {
-  for (WaveId wave; wave.value < table_->size(); ++wave.value) {
-    const IssueWindow& window = table_->window(wave);
-    for (std::size_t index = 0; index < window.size(); ++index) {
-      const Issued& entry = window[index];
-      if (!is_unserved(entry) || !entry.op->reads() || is_behind_unserved(wave, *entry.op, index)) {
-        continue;
-      }
-      std::uint64_t word = *around_->caches.word_before(wave, entry.op->cell, {});
-      const auto differs = [&] {
-        const std::uint64_t value = entry.op->value_in(word);
-        return value != entry.value && differs_with(around_->programs, window, index, value, relied_on(wave));
-      };
-      bool found = differs();
-      for (WaveId other; other.value < table_->size() && !found; ++other.value) {
-        for (const Issued& theirs : table_->window(other)) {
-          if (other != wave && !found && is_unserved(theirs) && theirs.op->overlaps(*entry.op)) {
-            word = theirs.op->applied_to(word);
-            found = differs();
-          }
+bool WaveOrder::depends_on_other_writes(WaveId wave, std::size_t index) const {
+  const IssueWindow& window = table_->window(wave);
+  const Op& op = *window[index].op;
+  std::uint64_t word = *around_->caches.word_before(wave, op.cell, {});
+  for (WaveId other; other.value < table_->size(); ++other.value) {
+    for (const Issued& theirs : table_->window(other)) {
+      if (other != wave && is_unserved(theirs) && theirs.op->overlaps(op)) {
+        word = theirs.op->applied_to(word);
+        if (differs_with(around_->programs, window, index, op.value_in(word), relied_on(wave))) {
+          return true;
         }
-      }
-      if (found) {
-        return true;
       }
     }
   }

@@ -23,9 +23,10 @@ public:
   }
 
   [[nodiscard]] bool has_unserved(WaveId wave) const;
-  /// Whether the wavefront can issue this next without the result of an unserved access.
-  [[nodiscard]] bool may_go_on(const IssueWindow& window, const Op& next) const;
-  /// Whether a fence, a wait or the end of the body must first see every unserved access of the wavefront served.
+  /// The index of the first unserved access whose result is needed to issue this next.
+  [[nodiscard]] std::optional<std::size_t> needed_by(const IssueWindow& window, const Op& next) const;
+  [[nodiscard]] bool may_go_on(const IssueWindow& window, const Op& next) const { return !needed_by(window, next); }
+  /// Whether a fence, a failure or the end of the body must first see every unserved access of the wavefront served.
   [[nodiscard]] static bool waits_for_all(const Op* next);
   /// Whether the next op, a fence, a wait or a barrier, has to wait for unserved accesses or other wavefronts.
   [[nodiscard]] bool holds_back(WaveId wave, const Op& next) const;
@@ -44,8 +45,8 @@ public:
   /// The part of that which concerns the other members.
   void end_fenced_loads(WaveId wave, const Op& op);
 
-  /// Whether some wavefront has gone on past an access whose result, as can now be seen, it does use.
-  [[nodiscard]] bool is_contradicted() const;
+  /// Whether the wavefront would have done otherwise, had the access come after some of the others' unserved writes.
+  [[nodiscard]] bool depends_on_other_writes(WaveId wave, std::size_t index) const;
 
 private:
   template <class Change> void change_window(WaveId wave, Change change);

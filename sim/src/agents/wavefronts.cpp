@@ -55,7 +55,7 @@ std::size_t Wavefronts::choices(WaveId wave) const {
     return 0;
   }
   if (op->trouble != Trouble::none) {
-    return 1;
+    return order.has_unserved(wave) ? 0 : 1;
   }
   if (order.holds_back(wave, *op) || (is_access(op->kind) && order.is_behind_unserved(wave, *op))) {
     return 0;
@@ -141,7 +141,7 @@ void Wavefronts::execute(WaveId wave, std::size_t age) {
   const bool stays_in_flight = op.kind == EventKind::load && around_->applies(Rule::accesses_in_flight);
   record(wave, {&op, yields_value(op.kind) ? result.value : 0, table.position(wave),
                 stays_in_flight ? Flight::loaded : Flight::done});
-  if (op.reads() && !stores_after(op, result.value)) {
+  if (op.reads()) {
     around_->observers.on_load(thread, op, result);
   } else if (op.kind == EventKind::size_kernargs) {
     around_->observers.on_remark(thread, op);
@@ -198,6 +198,7 @@ std::optional<IssueWindow> Wavefronts::window_if_served(WaveId wave, std::size_t
   const IssueWindow& now = table.window(wave);
   const Op& op = *now[index].op;
   IssueWindow window = now;
+  std::uint64_t word = *around_->caches.word_before(wave, op.cell, {});
   if (now[index].flight == Flight::loaded) {
     if (age > as_loaded || (age == 0 && !read_again(wave, window, index))) {
       return std::nullopt;
@@ -208,14 +209,23 @@ std::optional<IssueWindow> Wavefronts::window_if_served(WaveId wave, std::size_t
       return std::nullopt;
     }
     window[index].value = op.value_in(words[age].word);
+    word = op.applied_to(words[age].word);
   }
-  if (window != now) {
-    const NextOp next = order.relied_on(wave);
-    const std::optional<Position> reached = retrace(around_->programs, window, index);
-    if (!reached || (next && around_->programs.op_at(*reached) != *next) ||
-        uses_result(around_->programs, now, index, next)) {
-      return std::nullopt;
+  if (window == now) {
+    return window;
+  }
+  // What later accesses were given must not contradict this.
+  for (Issued& later : std::span{window}.subspan(index + 1)) {
+    if (later.flight == Flight::unserved && later.op->cell == op.cell) {
+      later.value = later.op->reads() ? later.op->value_in(word) : 0;
+      word = later.op->applied_to(word);
     }
+  }
+  const NextOp next = order.relied_on(wave);
+  const std::optional<Position> reached = retrace(around_->programs, window, index);
+  if (!reached || (next && around_->programs.op_at(*reached) != *next) ||
+      (now[index].flight == Flight::loaded && uses_result(around_->programs, now, index, next))) {
+    return std::nullopt;
   }
   return window;
 }
@@ -224,6 +234,27 @@ std::optional<std::uint64_t> Wavefronts::value_if_served(WaveId wave, Serving se
   const std::optional<std::size_t> index = find_in_flight(table.window(wave), serving.position);
   const std::optional<IssueWindow> window = index ? window_if_served(wave, *index, serving.age) : std::nullopt;
   return window ? std::optional{(*window)[*index].value} : std::nullopt;
+}
+
+bool Wavefronts::is_contradicted() const {
+  for (WaveId wave; wave.value < table.size(); ++wave.value) {
+    const IssueWindow& window = table.window(wave);
+    for (std::size_t index = 0; index < window.size(); ++index) {
+      const Op& op = *window[index].op;
+      if (window[index].flight != Flight::unserved || !op.reads() || order.is_behind_unserved(wave, op, index)) {
+        continue;
+      }
+      for (std::size_t age = around_->caches.readable(wave, op).size(); age-- > 0;) {
+        if (!window_if_served(wave, index, age)) {
+          return true;
+        }
+      }
+      if (order.depends_on_other_writes(wave, index)) {
+        return true;
+      }
+    }
+  }
+  return false;
 }
 
 void Wavefronts::serve(WaveId wave, Serving serving) {
@@ -243,11 +274,12 @@ void Wavefronts::serve(WaveId wave, Serving serving) {
     around_->caches.read(wave, op, 0);
   }
   result.at = before.at;
+  result.fenced = before.fenced != 0;
   result.overtaken = changed && is_overtaken_by_a_write(window, index);
   const Position reached = around_->programs.past(window.back().at, window.back().value);
   end_flight(window, index);
   go_on(wave, std::move(window), reached);
-  if (op.reads() && !stores_after(op, result.value) && (changed || before.flight == Flight::unserved)) {
+  if (op.reads() && (changed || before.flight == Flight::unserved)) {
     around_->observers.on_load(thread, op, result);
   }
 }

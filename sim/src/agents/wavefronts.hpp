@@ -43,6 +43,9 @@ public:
   [[nodiscard]] std::optional<IssueWindow> window_if_served(WaveId wave, std::size_t index, std::size_t age) const;
   void serve(WaveId wave, Serving serving);
 
+  /// Whether some wavefront has gone on past an access whose result, as can now be seen, it does use.
+  [[nodiscard]] bool is_contradicted() const;
+
   WaveTable table;
   WaveOrder order;
 

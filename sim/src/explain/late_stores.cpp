@@ -66,7 +66,7 @@ Rule why_late(const Account& account, const LateStores& late, std::optional<Entr
   if (op.data_path && op.data_path != landing.ops.front()->data_path) {
     return Rule::host_data_path;
   }
-  return landing.thread == late.thread || op.order == StoreOrder::weak ? Rule::weak_stores : Rule::store_buffering;
+  return landing.thread == late.thread || op.order == StoreOrder::weak ? Rule::weak_stores : Rule::interleaving;
 }
 
 } // namespace aqlsim::sim

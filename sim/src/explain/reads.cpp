@@ -29,7 +29,7 @@ std::optional<EntryIndex> barrier_after(const Account& account, EntryIndex store
   for (EntryIndex index = store + 1; index < read && !machine.is_host(writer); ++index) {
     const Entry& entry = account.journal[index];
     if (entry.is_instruction() && entry.ops.front()->kind == EventKind::workgroup_barrier &&
-        caches_of(machine, entry.thread).leader == caches_of(machine, writer).leader) {
+        are_in_one_workgroup(machine, entry.thread, writer)) {
       return index;
     }
   }
@@ -54,6 +54,13 @@ std::optional<EarlyAcquire> early_acquire(const Account& account, EntryIndex rea
   return found ? std::optional{EarlyAcquire{*acquire, *arrival}} : std::nullopt;
 }
 
+/// Whether `reader` is another thread's read of something that followed the access in its thread.
+bool sees_past(const Journal& journal, const Entry& reader, EntryIndex access) {
+  const ThreadId thread = journal[access].thread;
+  return reader.source && !reader.ops.empty() && reader.thread != thread && !journal[*reader.source].ops.empty() &&
+         journal[*reader.source].thread == thread && journal.issue_of(*reader.source) > access;
+}
+
 /// A store on its way is an ordering matter only if something later of its thread has taken effect.
 Rule why_missed(const Account& account, EntryIndex read) {
   const Machine& machine = account.machine;
@@ -76,10 +83,12 @@ Rule why_missed(const Account& account, EntryIndex read) {
   const auto since = std::span{account.journal.entries()}.first(read).subspan(*entry.missed + 1);
   const auto is_own = [&store](const Entry& later) { return !later.ops.empty() && later.thread == store.thread; };
   if (!machine.is_host(store.thread)) {
-    const bool went_on =
-        barrier_after(account, *entry.missed, read) || std::ranges::any_of(since, [&](const Entry& later) {
-          return is_own(later) && (!later.is_instruction() || !is_store(later.ops.front()->kind));
-        });
+    const auto shows_progress = [&](const Entry& later) {
+      return entry.miss == Miss::unserved
+                 ? sees_past(account.journal, later, *entry.missed)
+                 : is_own(later) && (!later.is_instruction() || !is_store(later.ops.front()->kind));
+    };
+    const bool went_on = barrier_after(account, *entry.missed, read) || std::ranges::any_of(since, shows_progress);
     return !went_on                       ? Rule::interleaving
            : entry.miss == Miss::unserved ? Rule::accesses_in_flight
                                           : Rule::unordered_wave_stores;
@@ -128,6 +137,20 @@ void tell_miss(Account& account, EntryIndex read) {
   }
 }
 
+/// It was served after later accesses of its wavefront, and read what it would not have read at its issue.
+bool is_overtaken(const Journal& journal, const Entry& read) {
+  if (!read.issue || !journal[*read.issue].superseded || read.source < read.issue) {
+    return false;
+  }
+  // An atomic could as well have been issued later, unless someone has seen what came after it.
+  return std::any_of(&journal[*read.issue] + 1, &read, [&](const Entry& later) {
+    if (read.ops.front()->kind == EventKind::load) {
+      return later.is_instruction() && later.thread == read.thread;
+    }
+    return sees_past(journal, later, *read.issue);
+  });
+}
+
 /// The read was served after later accesses of its wavefront.
 void tell_overtaken(Account& account, EntryIndex read) {
   const Entry& entry = account.journal[read];
@@ -139,7 +162,7 @@ void tell_overtaken(Account& account, EntryIndex read) {
   }
   if (entry.source) {
     const EntryIndex store = account.journal.issue_of(*entry.source);
-    account.tell(store, store > *entry.issue ? ", too early: the load above is still in flight" : "");
+    account.tell(store, store > *entry.issue ? ", too early: the access above is still in flight" : "");
     account.mention(entry.source);
   }
   account.tell(read);
@@ -156,7 +179,7 @@ std::optional<EntryIndex> replaced_unread(const Account& account, EntryIndex rea
   }
   std::optional<EntryIndex> replaced;
   for (const EntryIndex write : journal.writes_to(entry.ops.front()->range())) {
-    replaced = write < *entry.source && journal.issue_of(write) != source ? journal.issue_of(write) : replaced;
+    replaced = write < *entry.source && journal.issue_of(write) < source ? journal.issue_of(write) : replaced;
   }
   const bool seen = account
                         .last([&](const Entry& other) {
@@ -165,6 +188,27 @@ std::optional<EntryIndex> replaced_unread(const Account& account, EntryIndex rea
                         })
                         .has_value();
   return seen || journal[source].thread == entry.thread ? std::nullopt : replaced;
+}
+
+/// An older store of a wavefront has arrived after a newer one, and so replaced it.
+Rule tell_late_landing(Account& account, EntryIndex read) {
+  const Journal& journal = account.journal;
+  const Entry& entry = journal[read];
+  if (!entry.source || journal[*entry.source].step.action != Action::write_back) {
+    return Rule::interleaving;
+  }
+  const EntryIndex older = journal.issue_of(*entry.source);
+  for (const EntryIndex write : journal.writes_to(entry.ops.front()->range())) {
+    if (write < *entry.source && journal.issue_of(write) > older && journal[write].thread != journal[older].thread) {
+      account.tell(older);
+      account.tell(journal.issue_of(write));
+      account.tell(entry.source, ", and replaces the newer one");
+      account.tell(read);
+      return journal[*entry.source].value == static_cast<std::uint64_t>(Level::wave) ? Rule::unordered_wave_stores
+                                                                                     : Rule::dirty_l2;
+    }
+  }
+  return Rule::interleaving;
 }
 
 void tell_stores_to_come(Account& account, const Entry& read) {
@@ -208,24 +252,30 @@ Rule tell_reads_of(Account& account, ThreadId thread, EntryIndex end, std::size_
   const Journal& journal = account.journal;
   Rule rule = Rule::interleaving;
   std::vector<EntryIndex> plain;
+  std::optional<EntryIndex> late;
   for (EntryIndex index = end; index-- > 0;) {
     const Entry& entry = journal[index];
     if (entry.ops.empty() || entry.thread != thread || !entry.reads()) {
       continue;
     }
-    const bool overtaken =
-        entry.issue && journal[*entry.issue].superseded && entry.ops.front()->kind == EventKind::load;
-    const Rule found = rule != Rule::interleaving ? Rule::interleaving
-                       : overtaken                ? Rule::accesses_in_flight
-                       : entry.missed             ? why_missed(account, index)
-                                                  : Rule::interleaving;
+    const bool overtaken = is_overtaken(journal, entry);
+    const Rule found = rule == Rule::interleaving && entry.missed ? why_missed(account, index) : Rule::interleaving;
     if (found != Rule::interleaving) {
       rule = found;
-      overtaken ? tell_overtaken(account, index) : tell_miss(account, index);
+      tell_miss(account, index);
+    } else if (overtaken && !late) {
+      late = index;
     } else if ((entry.source || entry.missed || entry.ops.front()->kind == EventKind::load) &&
                plain.size() < most_reads) {
       plain.push_back(index);
     }
+  }
+  if (late && rule == Rule::interleaving) {
+    rule = Rule::accesses_in_flight;
+    tell_overtaken(account, *late);
+  }
+  if (!plain.empty() && rule == Rule::interleaving) {
+    rule = tell_late_landing(account, plain.front());
   }
   for (const EntryIndex read : plain) {
     // The thread may have been handed a value that another had read wrongly.

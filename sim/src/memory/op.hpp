@@ -7,6 +7,8 @@
 #include <aqlsim/core/packet_rules.hpp>
 #include <aqlsim/core/region_map.hpp>
 
+#include <algorithm>
+
 namespace aqlsim::sim {
 
 /// Half-open.
@@ -131,6 +133,11 @@ struct Writes {
       }
       slots.back().bytes |= op.slot_bytes;
     }
+  }
+  /// From the first, to the last piece of the instruction that `op`, an element of `ops`, starts.
+  [[nodiscard]] std::span<const Op* const> through(const Op* const& op) const {
+    return {ops.data(), std::find_if(&op + 1, ops.data() + ops.size(),
+                                     [](const Op* next) { return !next->event.same_instruction; })};
   }
   /// Keeps the storage.
   const Writes& only(const Op& op) {

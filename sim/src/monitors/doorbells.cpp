@@ -37,10 +37,7 @@ void judge_doorbells(Machine& machine, ThreadId thread, const Writes& writes) {
       continue;
     }
     const Ring& ring = machine.memory.ring(doorbell->queue());
-    std::uint64_t seen = machine.own_word(thread, ring.write_index_cell);
-    for (const Op* earlier : std::span{writes.ops.data(), &doorbell}) {
-      seen = earlier->cell == ring.write_index_cell ? earlier->over(seen) : seen;
-    }
+    const std::uint64_t seen = machine.own_word(thread, ring.write_index_cell, {writes.ops.data(), &doorbell});
     if (doorbell->event.value + 1 > seen) {
       machine.faults.raise({&doorbell_too_far, doorbell->queue(), PacketId{seen}, thread, doorbell});
     }

@@ -1,88 +1,71 @@
-// No store says which dispatch it is for. But values that no dispatch ever got, beside values that two got, show that
-// one of the two was meant to get something else.
+// No store says which dispatch it is for. But a value that no dispatch ever got, beside a dispatch that got nothing of
+// its own, shows that the value was meant for that dispatch or for the one before it.
 #pragma once
 
-#include "memory/op.hpp"
+#include "monitors/kernarg_extents.hpp"
 
 namespace aqlsim::sim {
 
-/// A bit for each byte of the aligned word that lies in the range.
-inline std::uint8_t bytes_of_word(Address word, Range range) {
-  const std::uint64_t first = std::max(range.begin, word).value - word.value;
-  const std::uint64_t end = std::min<std::uint64_t>(range.end.value - word.value, 8);
-  return static_cast<std::uint8_t>((1U << end) - (1U << first));
-}
+class KernargProvenance {
+public:
+  explicit KernargProvenance(Machine& machine);
 
-/// Where a word of a buffer came from. The masks have a bit for each byte.
-struct Provenance {
-  std::uint64_t written : 8;
-  /// Written, and since then no dispatch that covers it has been fetched.
-  std::uint64_t untaken : 8;
-  /// Written over untaken bytes, whose value no dispatch ever got.
-  std::uint64_t replaced : 8;
-  /// The same, by the same line of code.
-  std::uint64_t repeated : 8;
-  /// The value that was lost was neither zero nor the one that replaced it.
-  std::uint64_t lost_a_value : 1;
-  /// All that was new to the dispatch which took it had been replaced.
-  std::uint64_t replaced_whole : 1;
-  /// That dispatch pointed at this word.
-  std::uint64_t is_start : 1;
-  /// Two dispatches got the same value from it.
-  std::uint64_t was_shared : 1;
-  std::uint64_t site : 28;
+  /// What a dispatch finds at its launch.
+  struct Taking {
+    /// Bytes that were written for it or, if it has none of those, for anyone.
+    Bytes written;
+    /// It has the same arguments as an earlier dispatch.
+    bool shares = false;
+    /// If they were meant for two: a word that shows it, and where the other dispatch's start.
+    std::optional<std::pair<Address, Address>> clash;
+  };
+  /// `overlaps_another` says that another dispatch in flight has some of the same bytes.
+  Taking take(const KernargExtent& extent, Address kernel, bool overlaps_another);
 
-  /// The write turns the word `old` into `next`.
-  void note_write(const Op& op, std::uint64_t old, std::uint64_t next) {
-    const std::uint8_t bytes = bytes_of_word(op.cell_address(), op.range());
-    const auto lost = static_cast<std::uint8_t>(is_store(op.kind) ? untaken & bytes : 0);
-    if (lost != bytes) {
-      lost_a_value = replaced_whole = is_start = 0;
-    }
-    if (lost != 0 && op.value_in(old) != 0 && old != next) {
-      lost_a_value = 1;
-    }
-    const auto kept = static_cast<std::uint8_t>(~bytes | lost);
-    replaced = static_cast<std::uint8_t>((replaced & kept) | lost);
-    repeated = static_cast<std::uint8_t>((repeated & kept) | (site == op.site.value ? lost : 0U));
-    written = static_cast<std::uint8_t>(written | bytes);
-    untaken = static_cast<std::uint8_t>(untaken | bytes);
-    site = op.site.value & 0xFFFFFFFU;
-  }
-};
+  /// Whether a store to any of the access's bytes has landed, or a kernel has issued one.
+  [[nodiscard]] bool was_written(const Op& op) const;
+  [[nodiscard]] bool is_initialised(const Region& buffer, Address address) const;
 
-/// What a dispatch finds in its kernargs.
-struct KernargContents {
-  bool has_untaken = false;
-  bool all_untaken_replaced = true;
-  bool all_written_replaced = true;
-  bool lost_a_value = false;
-  // Of bytes that another dispatch has taken before.
-  bool shared = false;
-  bool shared_replaced = false;
-  bool shared_repeated = false;
-  bool shared_whole = false;
-  bool same_start = false;
+  /// At the end of a run: a word that no dispatch took, and the start of one that found nothing new in its buffer.
+  [[nodiscard]] std::optional<std::pair<Address, Address>> leftover() const;
 
-  void add(Provenance word, std::uint8_t bytes, bool is_first) {
-    const std::uint64_t taken = word.written & ~word.untaken & bytes;
-    has_untaken = has_untaken || (word.untaken & bytes) != 0;
-    all_untaken_replaced = all_untaken_replaced && (word.untaken & bytes & ~word.replaced) == 0;
-    all_written_replaced = all_written_replaced && (word.written & bytes & ~word.replaced) == 0;
-    lost_a_value = lost_a_value || word.lost_a_value != 0;
-    shared = shared || taken != 0;
-    shared_replaced = shared_replaced || (taken & word.replaced) != 0;
-    shared_repeated = shared_repeated || (taken & word.repeated) != 0;
-    shared_whole = shared_whole || (taken != 0 && word.replaced_whole != 0);
-    same_start = same_start || (is_first && word.is_start != 0);
-  }
+private:
+  /// The masks have a bit for each byte.
+  struct Word {
+    std::uint64_t written : 8;
+    /// Written, and since then no dispatch that covers it has been launched.
+    std::uint64_t untaken : 8;
+    /// Written over untaken bytes, whose value no dispatch ever got.
+    std::uint64_t replaced : 8;
+    /// The same, by the same line of code.
+    std::uint64_t repeated : 8;
+    /// The value that was lost was neither a fill pattern nor the one that replaced it.
+    std::uint64_t lost_a_value : 1;
+    /// At some time, a dispatch took it after a whole set of arguments had been lost there.
+    std::uint64_t lost_a_set : 1;
+    /// A dispatch found nothing of its own here.
+    std::uint64_t starved : 1;
+    std::uint64_t site : 29;
+  };
+  struct Found;
 
-  /// Kernargs may be zeroed and then filled, or filled and then patched, and still serve many launches. Anything more
-  /// is two dispatches' arguments in one place.
-  [[nodiscard]] bool were_meant_for_two() const {
-    return shared_repeated ||
-           (shared_replaced && lost_a_value && (shared_whole || all_written_replaced || !same_start));
-  }
+  [[nodiscard]] Word word_at(WordId cell) const { return std::bit_cast<Word>(words_[cell]); }
+  void keep(Address address, WordId cell, Word word);
+  [[nodiscard]] bool holds_filler(WordId cell) const;
+  template <class Visit> void for_each_word(Range range, Visit visit) const;
+  void note_write(const Op& op, std::uint64_t next);
+  void note_issue(ThreadId thread, const Writes& writes);
+  [[nodiscard]] Found look(const KernargExtent& extent, std::uint32_t taker) const;
+
+  Machine* machine_;
+  CellNotes words_;
+  /// The dispatch that last took the word, as a number for its start, its end and its kernel.
+  CellNotes takers_;
+  Interner<std::vector<Address>> dispatches_;
+  /// Those that any run has written.
+  std::map<Address, WordId> cells_;
+  std::set<const Op*> kernel_stores_;
+  bool has_starved_ = false;
 };
 
 } // namespace aqlsim::sim

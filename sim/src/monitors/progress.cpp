@@ -76,11 +76,29 @@ void tell_last_writes(Account& account, Range awaited) {
     std::erase(writes, account.journal.issue_of(write));
     writes.push_back(account.journal.issue_of(write));
   }
+  // Completions may have followed the store that armed a signal.
+  const auto store = std::find_if(writes.rbegin(), writes.rend(),
+                                  [&](EntryIndex write) { return !account.journal[write].ops.empty(); });
+  account.tell(store != writes.rend() ? std::optional{*store} : std::nullopt);
   if (writes.size() > 1) {
     account.mention(writes.end()[-2]);
   }
   if (!writes.empty()) {
     account.tell(writes.back());
+  }
+}
+
+/// Nobody has written what is waited for, so the cause is whatever sent the others elsewhere.
+void tell_last_loads_of_others(Account& account, ThreadId waiting) {
+  for (ThreadId other; other.value < account.machine.thread_count().value; ++other.value) {
+    const std::optional<EntryIndex> load = account.last([other](const Entry& entry) {
+      return !entry.ops.empty() && entry.thread == other && entry.reads() && entry.ops.front()->kind == EventKind::load;
+    });
+    if (other != waiting && load && account.machine.next_op(other) == nullptr) {
+      account.mention(load);
+      const std::optional<EntryIndex> source = account.journal[*load].source;
+      account.mention(source ? account.journal.issue_of(*source) : account.journal[*load].missed);
+    }
   }
 }
 
@@ -105,6 +123,9 @@ std::optional<Rule> tell_stuck_thread(Account& account, ThreadId thread) {
     cause.action = fmt::format("waits for ever on {}, which it reads as {}", account.describe(op->event.address),
                                static_cast<std::int64_t>(value));
     tell_last_writes(account, op->range());
+    if (account.journal.writes_to(op->range()).empty()) {
+      tell_last_loads_of_others(account, thread);
+    }
     if (value != machine.value_for(thread, *op, 0)) {
       rule = Rule::stale_cache;
     } else if (std::ranges::any_of(machine.caches.state().dirty, [&](const Dirty& dirty) {
@@ -150,6 +171,9 @@ Finding explain_deadlock(Account& account) {
   Rule rule = Rule::interleaving;
   for (const PacketProcessor& processor : account.machine.processors) {
     rule = tell_stuck_queue(account, processor) ? Rule::barrier_blocks : rule;
+  }
+  for (const PacketProcessor& processor : account.machine.processors) {
+    rule = processor.is_idle() && awaits_a_packet(account.machine, processor) ? Rule::ids_in_order : rule;
   }
   for (ThreadId thread; thread.value < account.machine.thread_count().value; ++thread.value) {
     rule = tell_stuck_thread(account, thread).value_or(rule);

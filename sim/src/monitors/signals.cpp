@@ -19,7 +19,8 @@ Finding explain_signal_store(Account& account) {
   const LateStores late = *late_stores(account, fault.thread, fault.range);
   const std::optional<EntryIndex> header = account.publication(fault.queue, fault.id);
   const bool returned = account.machine.memory.ring(fault.queue).read_index() > fault.id;
-  const bool overtaken = !returned && late.precedes(account.journal, header);
+  const bool overtaken =
+      !returned && late.precedes(account.journal, header) && why_late(account, late, header) != Rule::interleaving;
   const std::string signal = account.describe(fault.range.begin);
   tell_late(account, late, overtaken);
   account.tell_with_issue(returned ? std::nullopt : header);

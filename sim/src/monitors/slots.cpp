@@ -202,9 +202,9 @@ private:
     }
   }
 
-  void judge_load(ThreadId thread, const Op& op, LoadResult) {
+  void judge_load(ThreadId thread, const Op& op, LoadResult result) {
     // The header may be polled, to see whether the slot is free.
-    if (op.in(RegionKind::ring) && (op.slot_bytes & aql_format::header_bytes) == 0) {
+    if (op.in(RegionKind::ring) && (op.slot_bytes & aql_format::header_bytes) == 0 && !stores_after(op, result.value)) {
       judge_access(read_of_owned_slot, thread, op);
     }
   }

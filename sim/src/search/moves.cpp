@@ -1,5 +1,7 @@
 #include "search/moves.hpp"
 
+#include "search/run_ahead.hpp"
+
 #include <algorithm>
 
 namespace aqlsim::sim {
@@ -7,11 +9,35 @@ namespace {
 
 Duty owed_if(bool owed) { return owed ? Duty::owed : Duty::optional; }
 
+/// An unserved access that the wavefront cannot go on without, or the one that must be served before that. Among those
+/// that nobody looks at, the order makes no difference.
+std::optional<std::size_t> blocker_of(const Wavefronts& waves, WaveId wave) {
+  const IssueWindow& window = waves.table.window(wave);
+  const Op* next = waves.next_op(wave);
+  const auto first_unserved = [&window](const auto& is_wanted) -> std::optional<std::size_t> {
+    const auto found = std::ranges::find_if(
+        window, [&](const Issued& entry) { return entry.flight == Flight::unserved && is_wanted(*entry.op); });
+    return found != window.end() ? std::optional{static_cast<std::size_t>(found - window.begin())} : std::nullopt;
+  };
+  std::optional<std::size_t> needed = WaveOrder::waits_for_all(next) ? first_unserved([](const Op&) { return true; })
+                                                                     : waves.order.needed_by(window, *next);
+  if (!needed && next != nullptr && is_access(next->kind)) {
+    needed = first_unserved([next](const Op& op) {
+      return op.overlaps(*next) || (next->kind == EventKind::wait && op.kind == EventKind::load);
+    });
+  }
+  for (std::optional<std::size_t> later; needed && needed != later;) {
+    later = needed;
+    needed = first_unserved([&](const Op& op) { return op.overlaps(*window[*later].op); });
+  }
+  return needed;
+}
+
 } // namespace
 
 bool MoveLister::list(std::vector<Move>& moves) {
   Machine& machine = *machine_;
-  if (machine.has_kernels && machine.waves.order.is_contradicted()) {
+  if (machine.has_kernels && machine.waves.is_contradicted()) {
     machine.faults.drop_run();
     return false;
   }
@@ -181,23 +207,12 @@ void MoveLister::list_running(PacketProcessor& processor) {
   }
 }
 
-// Whether the wavefront could do anything while its next access is unserved.
-bool MoveLister::can_leave_behind(WaveId wave) {
-  Wavefronts& waves = machine_->waves;
-  if (!waves.can_issue(wave) || machine_->spins(waves.thread_of(wave))) {
-    return false;
-  }
-  const IssueWindow window = waves.window_with_next(wave);
-  const Op* after = machine_->programs.op_at(machine_->programs.past(window.back().at, window.back().value));
-  return !WaveOrder::waits_for_all(after) && waves.order.may_go_on(window, *after);
-}
-
 void MoveLister::list_wave(WaveId wave) {
   Machine& machine = *machine_;
   const ThreadId thread = machine.waves.thread_of(wave);
   const Op* op = machine.waves.next_op(wave);
   const std::size_t choices = machine.waves.choices(wave);
-  const bool issues = can_leave_behind(wave);
+  const bool issues = can_leave_behind(machine, wave);
   if (issues) {
     add({Action::issue, thread.value});
   }
@@ -212,7 +227,7 @@ void MoveLister::list_wave(WaveId wave) {
     }
   }
   if (!machine.waves.table.window(wave).empty()) {
-    list_servings(wave, choices == 0 && !issues);
+    list_servings(wave, choices == 0 && !issues ? blocker_of(machine.waves, wave) : std::nullopt);
   }
 }
 
@@ -222,7 +237,7 @@ bool MoveLister::is_awaited(const Op& write, ThreadId by) const {
   return !reductions_.lazy_drains || is_watched || demand_.covers(write, by);
 }
 
-void MoveLister::list_servings(WaveId wave, bool blocked) {
+void MoveLister::list_servings(WaveId wave, std::optional<std::size_t> blocker) {
   Machine& machine = *machine_;
   Wavefronts& waves = machine.waves;
   const ThreadId thread = waves.thread_of(wave);
@@ -241,13 +256,11 @@ void MoveLister::list_servings(WaveId wave, bool blocked) {
       }
     } else if (entry.flight == Flight::unserved) {
       const std::size_t choices = entry.op->reads() ? machine.caches.readable(wave, *entry.op).size() : 1;
-      const bool needed =
-          blocked || (blocks_a_release && entry.fenced != 0) || choices > 1 || is_awaited(*entry.op, thread);
+      const bool needed = blocker == static_cast<std::size_t>(&entry - window.data()) ||
+                          (blocks_a_release && entry.fenced != 0) || choices > 1 || is_awaited(*entry.op, thread);
       for (Serving aged = serving; needed && aged.age < choices; ++aged.age) {
         if (waves.value_if_served(wave, aged)) {
           add({Action::serve, thread.value, aged.index()}, owed_if(aged.age == 0));
-          // If the wavefront needs them all, the order of those that nobody looks at makes no difference.
-          blocked = blocked && !WaveOrder::waits_for_all(waves.next_op(wave));
         }
       }
     }

@@ -44,8 +44,7 @@ private:
   void list_fetches(PacketProcessor& processor);
   void list_running(PacketProcessor& processor);
   void list_wave(WaveId wave);
-  bool can_leave_behind(WaveId wave);
-  void list_servings(WaveId wave, bool blocked);
+  void list_servings(WaveId wave, std::optional<std::size_t> blocker);
   void list_write_backs();
   [[nodiscard]] bool is_awaited(const Op& write, ThreadId by) const;
   std::optional<Step> leftover();

@@ -5,7 +5,7 @@
 namespace aqlsim::sim {
 
 ReducedMachine::ReducedMachine(const ThreadBodies& of, const SearchOptions& options)
-    : MonitoredMachine(of, options.machine), reductions_(options.reductions),
+    : MonitoredMachine(of, options.machine), reductions_(options.reductions), issues_atomics_(options.issues_atomics),
       lister_(*this, options.reductions, options.probes), fingerprinter_(*this, options.reductions.symmetry) {
   if (reductions_.eager_processor) {
     eager_.emplace(*this);
@@ -14,7 +14,7 @@ ReducedMachine::ReducedMachine(const ThreadBodies& of, const SearchOptions& opti
 
 void ReducedMachine::run_ahead_from(ThreadId first, ThreadCount end) {
   for (ThreadId thread = first; reductions_.lazy_drains && thread.value < end.value; ++thread.value) {
-    run_ahead(*this, thread);
+    run_ahead(*this, thread, issues_atomics_);
   }
 }
 
@@ -36,8 +36,8 @@ void ReducedMachine::make(Step move) {
   case Action::issue:
   case Action::serve:
     apply(move);
-    if (!is_host(thread) && !faults.halted()) {
-      forget_failed_round(*this, waves.wave_of(thread));
+    if (!is_host(thread)) {
+      settle_used_loads(*this, waves.wave_of(thread));
     }
     run_ahead_from(thread, ThreadCount{thread.value + 1});
     break;

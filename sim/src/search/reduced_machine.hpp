@@ -13,6 +13,8 @@ struct SearchOptions {
   Reductions reductions;
   /// Off for a driver that follows one run at a time.
   bool probes = true;
+  /// As for `run_ahead`.
+  bool issues_atomics = true;
 };
 
 class ReducedMachine : public MonitoredMachine {
@@ -40,6 +42,7 @@ private:
   void run_ahead_from(ThreadId first, ThreadCount end);
 
   Reductions reductions_;
+  bool issues_atomics_;
   MoveLister lister_;
   Fingerprinter fingerprinter_;
   std::optional<EagerProcessors> eager_;

@@ -40,25 +40,63 @@ bool may_end_a_flight(const Machine& machine, WaveId wave, const Op& next) {
   return found;
 }
 
+void end_used_loads(Machine& machine, WaveId wave) {
+  for (Serving serving{0, Wavefronts::as_loaded};;) {
+    const IssueWindow& window = machine.waves.table.window(wave);
+    const std::optional<std::size_t> index = find_in_flight(window, serving.position);
+    if (!index || *index + 1 == window.size()) {
+      return;
+    }
+    if (window[*index].flight == Flight::loaded && uses_result(machine.programs, window, *index, std::nullopt)) {
+      machine.waves.serve(wave, serving);
+      serving.position = 0;
+    } else {
+      ++serving.position;
+    }
+  }
+}
+
 // Fences are moves of their own, since they act on caches that other wavefronts share.
-void run_wave_ahead(Machine& machine, WaveId wave) {
+void run_wave_ahead(Machine& machine, WaveId wave, bool issues_atomics) {
   for (const Op* op = nullptr; !machine.faults.halted() && (op = machine.waves.next_op(wave)) != nullptr;) {
     const bool is_local = op->kind == EventKind::store || op->kind == EventKind::observe ||
                           op->kind == EventKind::size_kernargs || op->kind == EventKind::fail;
-    if (!is_local || may_end_a_flight(machine, wave, *op) || machine.waves.choices(wave) == 0) {
+    if ((!is_local && !is_locked(op->kind)) || may_end_a_flight(machine, wave, *op)) {
       return;
     }
-    machine.waves.execute(wave, 0);
+    if (is_local && machine.waves.choices(wave) != 0) {
+      machine.waves.execute(wave, 0);
+    } else if (issues_atomics && can_leave_behind(machine, wave)) {
+      machine.waves.issue(wave);
+    } else {
+      return;
+    }
+    settle_used_loads(machine, wave);
   }
 }
 
 } // namespace
 
-void run_ahead(Machine& machine, ThreadId thread) {
-  machine.is_host(thread) ? run_host_ahead(machine, thread) : run_wave_ahead(machine, machine.waves.wave_of(thread));
+void run_ahead(Machine& machine, ThreadId thread, bool issues_atomics) {
+  machine.is_host(thread) ? run_host_ahead(machine, thread)
+                          : run_wave_ahead(machine, machine.waves.wave_of(thread), issues_atomics);
 }
 
-void forget_failed_round(Machine& machine, WaveId wave) {
+bool can_leave_behind(Machine& machine, WaveId wave) {
+  Wavefronts& waves = machine.waves;
+  if (!waves.can_issue(wave) || machine.spins(waves.thread_of(wave))) {
+    return false;
+  }
+  const IssueWindow window = waves.window_with_next(wave);
+  const Op* after = machine.programs.op_at(machine.programs.past(window.back().at, window.back().value));
+  return !WaveOrder::waits_for_all(after) && waves.order.may_go_on(window, *after);
+}
+
+void settle_used_loads(Machine& machine, WaveId wave) {
+  if (machine.faults.halted()) {
+    return;
+  }
+  end_used_loads(machine, wave);
   WaveTable& table = machine.waves.table;
   while (true) {
     const IssueWindow& window = table.window(wave);

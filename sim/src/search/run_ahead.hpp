@@ -6,9 +6,15 @@
 
 namespace aqlsim::sim {
 
-void run_ahead(Machine& machine, ThreadId thread);
+/// `issues_atomics` extends that to those whose results seem unused. If one turns out to be used, a run is dropped, and
+/// the search must be done again without this.
+void run_ahead(Machine& machine, ThreadId thread, bool issues_atomics);
 
-/// If the wavefront has come round to where it was, the loads of that round were used, and leave no trace.
-void forget_failed_round(Machine& machine, WaveId wave);
+/// Whether the wavefront could do anything while its next access is unserved.
+bool can_leave_behind(Machine& machine, WaveId wave);
+
+/// Ends the flight of loads whose values the wavefront has used. If it has come round to where it was, that round
+/// leaves no trace.
+void settle_used_loads(Machine& machine, WaveId wave);
 
 } // namespace aqlsim::sim

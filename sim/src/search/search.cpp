@@ -40,7 +40,8 @@ public:
                             .observing = search.outcomes != nullptr,
                             .tick = [this] { budget_.spend({}, result_.states); }},
                 .reductions = search.options.reductions,
-                .probes = exhaustive};
+                .probes = exhaustive,
+                .issues_atomics = exhaustive};
     if (search.outcomes != nullptr) {
       passes_ = [this](const Fault& fault) {
         const bool is_race = fault.kind->sequel == FaultKind::Sequel::goes_on_racing;
@@ -98,7 +99,8 @@ private:
   /// Whether the search rested on something that it has shown to be wrong, and so must be done again.
   bool learns_from(Machine& machine) {
     const EarlyCells& needed = machine.host_memory.early_cells();
-    return std::exchange(options_.machine.early_cells, needed) != needed;
+    return (machine.faults.has_dropped_a_run() && std::exchange(options_.issues_atomics, false)) ||
+           std::exchange(options_.machine.early_cells, needed) != needed;
   }
 
   std::optional<Path> explore(ReducedMachine& machine) {

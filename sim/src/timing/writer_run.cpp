@@ -22,7 +22,7 @@ public:
       : clock(thread), run_(&run), queue_(&timed), first_(timed.next), mask_(timed.slots.value - 1), ring_(timed.ring) {
   }
 
-  std::uint64_t fetch_add(Address at, std::uint64_t amount) {
+  std::uint64_t fetch_add(Address at, std::uint64_t amount, Site = {}) {
     clock.locked(counter(at));
     return std::exchange(queue_->next.value, queue_->next.value + amount);
   }
@@ -42,7 +42,7 @@ public:
 
   template <class T> void store(Address to, const T&) { write(EventKind::store, to); }
   template <class T> void store_release(Address to, const T&) { write(EventKind::store, to); }
-  template <class T> void store_nt(Address to, const T&) { write(EventKind::store_nt, to); }
+  template <class T> void store_nt(Address to, const T&, Site = {}) { write(EventKind::store_nt, to); }
   void store_direct(Address to, const Packet&) { write(EventKind::store_direct, to); }
   void sfence() { clock.fence(EventKind::sfence); }
   void ring(const Queue& queue, PacketId last) {

@@ -44,9 +44,10 @@ enum class Kernargs : std::uint8_t { none, written };
 
 /// Takes `count` ids, at most a ring's worth, and waits until the last one's slot is free.
 template <class Port>
-[[gnu::always_inline]] inline PacketId reserve(Port& port, const Queue& queue, Writer writer, PacketCount count) {
+[[gnu::always_inline]] inline PacketId reserve(Port& port, const Queue& queue, Writer writer, PacketCount count,
+                                               Site site = Site::here()) {
   const Address counter = writer.reservation == Reservation::ordered ? queue.reserved : queue.write_index;
-  const PacketId first{port.fetch_add(counter, count.value)};
+  const PacketId first{port.fetch_add(counter, count.value, site)};
   // No fence: x86 keeps a load ahead of every later store.
   port.wait(queue.read_index, at_least(static_cast<std::int64_t>((first + count).value - queue.slots.value)));
   return first;
@@ -54,9 +55,10 @@ template <class Port>
 
 /// `to` is 8-byte aligned. `publish` supplies the fence.
 template <class Port>
-[[gnu::always_inline]] inline void write_kernargs(Port& port, Address to, std::span<const std::uint64_t> words) {
+[[gnu::always_inline]] inline void write_kernargs(Port& port, Address to, std::span<const std::uint64_t> words,
+                                                  Site site = Site::here()) {
   for (std::size_t word = 0; word < words.size(); ++word) {
-    port.store_nt(to + Bytes{8 * word}, words[word]);
+    port.store_nt(to + Bytes{8 * word}, words[word], site);
   }
 }
 
