@@ -149,13 +149,20 @@ private:
   std::vector<Fault> last_faults_;
 };
 
-ProcessorResult replay_on(ThreadBodies& bodies, const Witness& witness) {
+struct Replayed {
+  ProcessorResult result;
+  bool took_every_step = false;
+};
+
+Replayed replay_on(ThreadBodies& bodies, const Witness& witness) {
   const auto start = std::chrono::steady_clock::now();
   ProcessorResult result{.processor = witness.processor, .runs = RunCount{1}};
+  bool took_every_step = false;
   try {
     bodies.until_settled([&] {
       Replay replay{bodies, witness};
       replay.follow_steps();
+      took_every_step = true;
       result.packets = replay.journal().machine.packets_taken();
       result.finding = replay.finding();
     });
@@ -165,7 +172,7 @@ ProcessorResult replay_on(ThreadBodies& bodies, const Witness& witness) {
     result.reason = undecided.what();
   }
   result.elapsed = std::chrono::steady_clock::now() - start;
-  return result;
+  return {std::move(result), took_every_step};
 }
 
 /// The code must see the addresses that the witness holds, as long as it has the same objects.
@@ -194,14 +201,14 @@ Bindings bindings_for(const Scenario& scenario, const Witness& witness) {
 ProcessorResult replay(const Witness& witness) {
   sim::require_valid_witness(witness);
   sim::ThreadBodies bodies{witness};
-  return sim::replay_on(bodies, witness);
+  return sim::replay_on(bodies, witness).result;
 }
 
 ProcessorResult replay(const Witness& witness, const Scenario& scenario) {
   sim::require_valid_witness(witness);
   require_valid(scenario);
-  // What threads share, and which rounds of a loop are alike, depends on other runs too. So if the witness may rest on
-  // those, a search learns them first.
+  // What threads share, which values they use and which rounds of a loop are alike depends on other runs too. So if the
+  // witness may rest on those, a search learns them first.
   const bool shares = witness.layout.buffers.size() > scenario.layout.buffers.size();
   const auto replayed = [&](bool searches) {
     sim::ThreadBodies bodies{scenario, sim::bindings_for(scenario, witness), {.patient = !searches}};
@@ -209,11 +216,11 @@ ProcessorResult replay(const Witness& witness, const Scenario& scenario) {
       std::mutex unused;
       sim::Search{scenario, {}, witness.processor}.run(bodies, unused);
     }
-    ProcessorResult result = sim::replay_on(bodies, witness);
-    return std::pair{std::move(result), bodies.depends_on_limits()};
+    auto [result, took_every_step] = sim::replay_on(bodies, witness);
+    return std::pair{std::move(result), took_every_step || bodies.depends_on_limits()};
   };
-  auto [result, depends_on_limits] = replayed(shares);
-  return !result.finding && depends_on_limits && !shares ? replayed(true).first : std::move(result);
+  auto [result, may_learn_more] = replayed(shares);
+  return !result.finding && may_learn_more && !shares ? replayed(true).first : std::move(result);
 }
 
 std::vector<Moment> account_of(const Witness& witness) {
