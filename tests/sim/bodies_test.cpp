@@ -94,6 +94,17 @@ TEST_CASE("a counter that nobody looks at is not shared") {
   CHECK(states(true) == states(false));
 }
 
+TEST_CASE("a copy of the value that was there is a write all the same") {
+  static volatile int source = 0;
+  static volatile int copy = 0;
+  const auto copying = [](int written) {
+    return threads([=](EventPort&) { source = written; }, [](EventPort&) { copy = source; },
+                   [](EventPort& port) { port.require(copy == 0, "the copy is zero"); });
+  };
+  CHECK(answer(copying(1)) == "assertion-failed");
+  CHECK(answer(copying(0)) == "clean");
+}
+
 TEST_CASE("locks taken in opposite orders deadlock") {
   static std::array<std::mutex, 2> mutexes;
   const auto taking = [](std::size_t first) {

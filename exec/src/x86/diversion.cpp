@@ -31,7 +31,7 @@ void move_registers(Executor& executor, Address saved, bool saves) {
     std::memcpy(executor.memory.at(to), executor.memory.at(from), line_size);
     executor.trace.flows.push_back({Flow::Kind::copy, line_size, to, from});
     if (saves) {
-      executor.memory.note_write(stack, line_size);
+      executor.memory.note_write(stack);
     }
   }
 }

@@ -179,7 +179,7 @@ bool Executor::write(Address to, std::span<const std::byte> bytes) {
   return for_each_line(memory, to, bytes.size(), &Memory::Line::writable,
                        [&](Cell first, std::size_t offset, std::uint32_t size) {
                          std::memcpy(memory.at(first), &bytes[offset], size);
-                         memory.note_write(first, size);
+                         memory.note_write(first);
                          note(Flow::Kind::constant, first, size);
                        });
 }

@@ -177,7 +177,7 @@ std::optional<NodeId> ThreadGraph::Builder::close_loop(NodeId arrival) {
     const std::uint64_t last = counter.value + static_cast<std::uint64_t>(counter.step) * (loop.rounds + 1);
     std::memcpy(memory_.at(counter.cells), &last, counter.size);
     if (line_of(counter.cells) >= cells::first_memory_line) {
-      memory_.note_write(counter.cells, counter.size);
+      memory_.note_write(counter.cells);
     }
   }
   // It has no trace, so its visits count from zero.

@@ -47,15 +47,12 @@ LineId Memory::find_line(Address address) {
   return ids_[address.value] = LineId{static_cast<std::uint32_t>(lines_.size() - 1)};
 }
 
-void Memory::note_first_or_foreign_write(Cell first, std::uint32_t size) {
+void Memory::note_first_write(Cell first) {
   Line& line = lines_[line_of(first).value];
   line.saved = nullptr;
   if (!line.written) {
     line.written = line.ever_written = true;
     written_.push_back(line_of(first));
-  }
-  if (std::memcmp(at(first), &line.original->bytes[first.value % line_size], size) != 0) {
-    line.changed |= mask_of(first, size);
   }
 }
 

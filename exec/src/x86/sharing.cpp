@@ -25,8 +25,7 @@ void Sharing::note(User user, const CellSet& cells, LineMask Use::* field) {
     std::vector<Use>& uses = uses_[id.value];
     auto use = std::ranges::find(uses, user.area, [](const Use& known) { return known.user.area; });
     use = use != uses.end() ? use : uses.insert(use, {user});
-    // A write that is known already may have changed the value only now.
-    if ((mask & ~(*use.*field)) != 0 || !memory_->line(id).in_thread_area) {
+    if ((mask & ~(*use.*field)) != 0 || use->user.has_copies != user.has_copies) {
       use->user = user;
       *use.*field |= mask;
       look_for_conflicts(id);
@@ -34,6 +33,7 @@ void Sharing::note(User user, const CellSet& cells, LineMask Use::* field) {
   }
 }
 
+// A write of the value that was there counts too: it may be another once its own sources are shared.
 void Sharing::look_for_conflicts(LineId id) {
   const Memory::Line& line = memory_->line(id);
   LineMask conflicts = 0;
@@ -47,7 +47,6 @@ void Sharing::look_for_conflicts(LineId id) {
       conflicts |= &reader != &writer || with_itself ? writer.written & reader.read : 0;
     }
   }
-  conflicts &= line.in_thread_area ? ~LineMask{0} : line.changed;
   for (std::uint32_t offset = 0; conflicts != 0 && offset < line_size; offset += 8) {
     if ((conflicts >> offset & 0xFFU) != 0) {
       SharedWord word{line.address + Bytes{offset}};

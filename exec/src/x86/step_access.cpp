@@ -58,7 +58,7 @@ bool Step::store(Address to, std::uint32_t size, Cell from) {
   const Memory::Line& line = memory_.line(line_of(first));
   if (first.value % line_size + size <= line_size && line.watched == 0 && line.writable && line.in_thread_area) {
     move(first, from, size);
-    memory_.note_write(first, size);
+    memory_.note_write(first);
     return true;
   }
   return store_bytes(to, low_bytes(size), from);
@@ -76,7 +76,7 @@ bool Step::store_bytes(Address to, LineMask bytes, Cell from) {
       memory_.write_for_all(first, memory_.at(from + offset), size);
     } else {
       move(first, from + offset, size);
-      memory_.note_write(first, size);
+      memory_.note_write(first);
     }
     return true;
   };

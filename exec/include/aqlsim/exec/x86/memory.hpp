@@ -32,8 +32,6 @@ public:
   struct Line {
     Address address;
     LineMask watched = 0;
-    /// The bytes to which some thread has given another value than the process has. Not kept for threads' own areas.
-    LineMask changed = 0;
     bool readable = true;
     bool writable = true;
     bool in_thread_area = false;
@@ -71,9 +69,9 @@ public:
   }
   template <class T> void set(Cell cell, T value) { std::memcpy(at(cell), &value, sizeof value); }
 
-  void note_write(Cell first, std::uint32_t size) {
-    if (const Line& line = lines_[line_of(first).value]; line.saved != nullptr || !line.in_thread_area) {
-      note_first_or_foreign_write(first, size);
+  void note_write(Cell first) {
+    if (lines_[line_of(first).value].saved != nullptr) {
+      note_first_write(first);
     }
   }
   /// Changes what every thread sees there, unless it has written to that line.
@@ -96,7 +94,7 @@ private:
   };
 
   LineId find_line(Address address);
-  void note_first_or_foreign_write(Cell first, std::uint32_t size);
+  void note_first_write(Cell first);
   const Content* intern(const Content& content) { return &*contents_.insert(content).first; }
 
   Mappings mappings_;
