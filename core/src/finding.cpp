@@ -81,7 +81,8 @@ std::string to_string(const Site& site) {
   if (site.line == 0) {
     return site.function;
   }
-  return fmt::format("{}:{}", file.substr(file.find_last_of('/') + 1), site.line);
+  const std::string place = fmt::format("{}:{}", file.substr(file.find_last_of('/') + 1), site.line);
+  return std::string_view{site.function}.starts_with("in ") ? place + " " + site.function : place;
 }
 
 } // namespace aqlsim

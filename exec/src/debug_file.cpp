@@ -114,21 +114,30 @@ public:
         AQLSIM_LIBDW(dwarf_getsrcfiles)(unit, &files, nullptr) != 0) {
       return;
     }
-    location = {file, static_cast<std::uint32_t>(line)};
     std::vector<Dwarf_Die> scopes;
     collect_scopes(*unit, address - bias, scopes);
-    // An intrinsic or a std::atomic is named by the place that uses it.
+    location = {file, static_cast<std::uint32_t>(line)};
+    Frame frame{location.file, location.line};
     for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
-      if (AQLSIM_LIBDW(dwarf_tag)(&*scope) != DW_TAG_inlined_subroutine) {
+      const int tag = AQLSIM_LIBDW(dwarf_tag)(&*scope);
+      if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_subprogram) {
         continue;
       }
+      const char* named = AQLSIM_LIBDW(dwarf_diename)(&*scope);
+      frame.function = named != nullptr ? named : "";
+      // An intrinsic or a std::atomic is named by the place that uses it.
+      if (!is_borrowed_file(frame.file)) {
+        if (location.frames.empty()) {
+          location = {frame.file, frame.line};
+          function = tag == DW_TAG_inlined_subroutine && named != nullptr ? named : function;
+        }
+        location.frames.push_back(frame);
+      }
       const char* caller = AQLSIM_LIBDW(dwarf_filesrc)(files, number_in(*scope, DW_AT_call_file), nullptr, nullptr);
-      const char* inlined = AQLSIM_LIBDW(dwarf_diename)(&*scope);
-      if (!is_borrowed_file(location.file) || caller == nullptr) {
-        function = inlined != nullptr ? inlined : function;
+      if (tag == DW_TAG_subprogram || caller == nullptr) {
         return;
       }
-      location = {caller, static_cast<std::uint32_t>(number_in(*scope, DW_AT_call_line))};
+      frame = {caller, static_cast<std::uint32_t>(number_in(*scope, DW_AT_call_line))};
     }
   }
 
@@ -180,6 +189,8 @@ Location DebugFile::locate(Bytes offset) const {
       is_borrowed_file(location.file) || starts_with_any(symbol, {"aqlsim::x86::"}) ||
       (location.line == 0 &&
        starts_with_any(symbol, {"std::__atomic", "std::atomic", "std::mutex", "std::lock_guard", "__gthread_"}));
+  location.starts_body =
+      starts_with_any(symbol, {"aqlsim::sim::", "aqlsim::x86::run_thread", "aqlsim::x86::Runtime::"});
   return location;
 }
 

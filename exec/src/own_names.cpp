@@ -1,5 +1,7 @@
 #include <aqlsim/exec/debug_file.hpp>
 
+#include <fmt/core.h>
+
 #include <dlfcn.h>
 #include <link.h>
 
@@ -45,11 +47,16 @@ public:
   }
 
   std::mutex lock;
+  TextPool texts;
 
 private:
   std::map<std::string, DebugFile> files_;
   std::map<std::pair<const DebugFile*, Bytes>, Location> locations_;
 };
+
+std::string in_function(const Frame& frame) {
+  return "in " + (frame.function == "operator()" || frame.function.empty() ? "a callable" : frame.function);
+}
 
 } // namespace
 
@@ -58,7 +65,29 @@ Site site_of_calls(std::span<const Address> chain) {
   const std::scoped_lock lock{names.lock};
   const auto own = std::ranges::find_if(chain, [&names](Address at) { return !names.locate(at).borrowed; });
   const Location& location = names.locate(own != chain.end() ? *own : chain.front());
-  return {location.file.c_str(), location.function.c_str(), location.line};
+  if (location.borrowed || location.frames.empty()) {
+    return {location.file.c_str(), location.function.c_str(), location.line};
+  }
+  constexpr std::size_t most_frames = 5;
+  std::vector<Frame> frames;
+  for (auto call = own; call != chain.end() && frames.size() < most_frames; ++call) {
+    const Location& caller = names.locate(*call);
+    if (caller.starts_body) {
+      break;
+    }
+    std::ranges::copy_if(caller.frames, std::back_inserter(frames), [&](const Frame& frame) {
+      return frames.empty() || (!caller.borrowed && frame.file.find("/include/aqlsim/") == std::string::npos);
+    });
+  }
+  std::string calls = in_function(location.frames.front());
+  frames.resize(std::min(frames.size(), most_frames));
+  for (std::size_t index = 1; index < frames.size(); ++index) {
+    const Frame& frame = frames[index];
+    calls +=
+        fmt::format("{}from {} {}{}", index == 1 ? " (" : ", ", to_string(Site{frame.file.c_str(), "", frame.line}),
+                    in_function(frame), index + 1 == frames.size() ? ")" : "");
+  }
+  return {location.file.c_str(), names.texts.keep(calls), location.line};
 }
 
 std::string variable_at(Address address) {

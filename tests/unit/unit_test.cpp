@@ -14,6 +14,10 @@ using aqlsim::unit::Program;
 
 constexpr std::uint32_t dispatch_header = 0x1'1502;
 
+[[gnu::always_inline]] inline void publish(PlainQueue::Slot& slot) {
+  slot.header.store(dispatch_header, std::memory_order_release);
+}
+
 class Submitter {
 public:
   Submitter(bool locks, bool fences) : locks_(locks), fences_(fences) {}
@@ -34,7 +38,7 @@ public:
     if (fences_) {
       _mm_sfence();
     }
-    slot.header.store(dispatch_header, std::memory_order_release);
+    publish(slot);
     queue.write_index.store(id + 1, std::memory_order_release);
     _mm_sfence();
     queue.doorbell.store(id, std::memory_order_relaxed);
@@ -69,13 +73,14 @@ TEST_CASE("without the mutex two threads take one id") {
 
 TEST_CASE("without the fence the packet is torn, and the finding and the advice name the writer's own line") {
   Submitter submitter{true, false};
-  const std::string line = "unit_test.cpp:" + std::to_string(Submitter::header_line);
+  const std::string line = " in publish (from unit_test.cpp:" + std::to_string(Submitter::header_line) + " in submit";
   const aqlsim::unit::Result result = aqlsim::unit::check(submitter.program());
   const std::string advice = aqlsim::unit::advise(submitter.program());
   INFO(result.report, advice);
   CHECK(result.finding == "torn-packet");
   CHECK(mentions(result.report, line));
-  CHECK(mentions(advice, "the header store at " + line));
+  CHECK(mentions(advice, "the header store at unit_test.cpp:"));
+  CHECK(mentions(advice, line));
   CHECK(mentions(advice, "add sfence between the slot store-nt at unit_test.cpp:"));
 }
 

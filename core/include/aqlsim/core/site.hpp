@@ -11,6 +11,7 @@ namespace aqlsim {
 /// Where an event comes from. It does not own its text: that is a literal, or lives in a TextPool.
 struct Site {
   const char* file = "";
+  /// For machine code, "in put (from queue.cpp:88 in submit)", which a site's text then shows.
   const char* function = "";
   std::uint32_t line = 0;
 

@@ -5,8 +5,16 @@
 #include <aqlsim/core/types.hpp>
 
 #include <span>
+#include <vector>
 
 namespace aqlsim {
+
+/// A line of a function, which may have been inlined.
+struct Frame {
+  std::string file;
+  std::uint32_t line = 0;
+  std::string function;
+};
 
 struct Location {
   std::string file;
@@ -15,6 +23,10 @@ struct Location {
   std::string function;
   /// The C or C++ library, the HSA runtime, or a function of a system header or of this project.
   bool borrowed = false;
+  /// This line and the inlined calls that lead to it, innermost first, without those in system headers.
+  std::vector<Frame> frames;
+  /// The code that starts a thread's body.
+  bool starts_body = false;
 
   /// "writer.cpp:42, submit in libwriter.so".
   [[nodiscard]] std::string text() const;
@@ -42,7 +54,8 @@ private:
 
 // For this process. Any thread may call them.
 
-/// The innermost place of the chain that is not borrowed. Its text lasts as long as the process.
+/// The innermost place of the chain that is not borrowed, with the user's calls that lead there. Its text lasts as long
+/// as the process.
 Site site_of_calls(std::span<const Address> chain);
 /// The static variable that lies there; empty if there is none.
 std::string variable_at(Address address);
