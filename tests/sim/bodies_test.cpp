@@ -3,11 +3,14 @@
 
 #include <aqlsim/core/writers.hpp>
 
+#include <linux/futex.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <condition_variable>
 #include <cstring>
+#include <future>
 #include <mutex>
 #include <shared_mutex>
 #include <thread>
@@ -131,10 +134,77 @@ TEST_CASE("a condition variable needs its predicate and its notification") {
           }
         });
   };
-  CHECK(mentions(check(hand_over(true, true)).report(), "assuming that a condition variable"));
+  CHECK(mentions(check(hand_over(true, true)).report(), "does not wake without cause"));
   CHECK(answer(hand_over(true, true)) == "clean");
   CHECK(answer(hand_over(false, true)) == "deadlock");
   CHECK(answer(hand_over(true, false)) == "deadlock");
+}
+
+TEST_CASE("one notification wakes one sleeper, which may be the wrong one") {
+  static std::mutex mutex;
+  static std::condition_variable changed;
+  static int turn = 0;
+  const auto taking_turns = [](bool wakes_all) {
+    const auto take = [wakes_all](int own) {
+      return [=](EventPort&) {
+        std::unique_lock lock{mutex};
+        changed.wait(lock, [own] { return turn == own; });
+        ++turn;
+        wakes_all ? changed.notify_all() : changed.notify_one();
+      };
+    };
+    return threads(take(0), take(1), take(2));
+  };
+  CHECK(answer(taking_turns(true)) == "clean");
+  CHECK(answer(taking_turns(false)) == "deadlock");
+}
+
+TEST_CASE("a futex needs its wake, and a fence before the look at the sleepers") {
+  static std::atomic<int> ready = 0;
+  static std::atomic<int> sleeping = 0;
+  const auto hand_over = [](std::memory_order order, bool wakes) {
+    return threads(
+        [](EventPort&) {
+          for (sleeping = 1; ready == 0;) {
+            syscall(SYS_futex, &ready, FUTEX_WAIT_PRIVATE, 0, nullptr);
+          }
+        },
+        [=](EventPort&) {
+          order == std::memory_order_seq_cst ? ready.store(1) : ready.store(1, std::memory_order_release);
+          if (sleeping != 0 && wakes) {
+            syscall(SYS_futex, &ready, FUTEX_WAKE_PRIVATE, 1);
+          }
+        });
+  };
+  CHECK(answer(hand_over(std::memory_order_seq_cst, true)) == "clean");
+  CHECK(answer(hand_over(std::memory_order_release, true)) == "deadlock");
+  CHECK(answer(hand_over(std::memory_order_seq_cst, false)) == "deadlock");
+}
+
+TEST_CASE("a wait on an atomic needs its notification, and a wait on a future can time out") {
+  static std::atomic<int> ready = 0;
+  const auto hand_over = [](bool notifies) {
+    return threads([](EventPort&) { ready.wait(0); },
+                   [=](EventPort&) {
+                     ready = 1;
+                     if (notifies) {
+                       ready.notify_one();
+                     }
+                   });
+  };
+  CHECK(answer(hand_over(true)) == "clean");
+  CHECK(answer(hand_over(false)) == "deadlock");
+  std::promise<void> promise;
+  const std::future<void> future = promise.get_future();
+  const auto waiting = [&](bool gives_up) {
+    return threads([&](EventPort&) { promise.set_value(); },
+                   [&, gives_up](EventPort& port) {
+                     gives_up ? static_cast<void>(future.wait_for(1s)) : future.wait();
+                     port.require(future.wait_for(0s) == std::future_status::ready, "the value is there");
+                   });
+  };
+  CHECK(answer(waiting(false)) == "clean");
+  CHECK(answer(waiting(true)) == "assertion-failed");
 }
 
 TEST_CASE("a loop may poll under a lock") {

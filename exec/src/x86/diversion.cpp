@@ -1,4 +1,5 @@
-// Hands the events of machine code to a sink in the thread itself, much as the kernel delivers a signal.
+// Interrupts a thread, much as the kernel delivers a signal: to hand the events of its machine code to a sink in the
+// thread itself, or to run a system call's stand-in.
 #include "x86/stand_ins.hpp"
 
 #include <aqlsim/exec/debug_file.hpp>
@@ -20,6 +21,12 @@ struct alignas(line_size) Interruption {
     result = sink->perform(event);
   }
   ask(Request::resume, saved, std::uint64_t{yields_value(events.back().kind)}, result);
+  __builtin_unreachable();
+}
+
+[[noreturn]] void run_futex(std::uint32_t* word, int operation, std::uint32_t value, const timespec* timeout,
+                            const Interruption* saved, std::uint32_t bits) {
+  ask(Request::end_system_call, saved, futex(word, operation, value, timeout, bits));
   __builtin_unreachable();
 }
 
@@ -84,6 +91,25 @@ void Runtime::resume() {
     executor.answer(executor.memory.get(kept));
     executor.trace.flows.push_back({Flow::Kind::copy, 8, answer, kept});
   }
+}
+
+void Runtime::call_futex() {
+  constexpr std::uint64_t red_zone = 128;
+  const Address saved{(executor.stack_pointer().value - red_zone - sizeof(Interruption)) / line_size * line_size};
+  move_registers(executor, saved, true);
+  executor.memory.set(cells::of(Register::rcx), executor.memory.get(cells::of(Register::r10)));
+  executor.trace.flows.push_back({Flow::Kind::copy, 8, cells::of(Register::rcx), cells::of(Register::r10)});
+  executor.write(Register::r8, saved.value);
+  executor.write(Register::rsp, saved.value - sizeof(Address));
+  executor.write(cells::instruction_pointer, reinterpret_cast<std::uintptr_t>(&run_futex));
+}
+
+void Runtime::end_system_call() {
+  const std::uint64_t result = executor.argument(1);
+  move_registers(executor, Address{executor.argument(0)}, false);
+  executor.read(Register::rsp);
+  executor.read(cells::instruction_pointer);
+  executor.write(Register::rax, result);
 }
 
 Site Runtime::site_of(CodePlace place) const {

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <dlfcn.h>
-#include <linux/futex.h>
 #include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -29,6 +28,7 @@ Redirections find_redirections() {
   add(heap_stand_ins());
   add(locking_stand_ins());
   add(process_stand_ins());
+  add(sleeping_stand_ins());
   add(thread_stand_ins());
   if (dlsym(RTLD_DEFAULT, "__tsan_init") != nullptr) {
     add(thread_sanitizer_stand_ins());
@@ -167,6 +167,7 @@ std::optional<Halt> Runtime::call_out() {
     break;
   }
   case Request::resume: resume(); break;
+  case Request::end_system_call: end_system_call(); break;
   case Request::count: break;
   }
   return std::nullopt;
@@ -228,21 +229,7 @@ std::optional<Halt> Runtime::system_call() {
       return gives(executor.argument(2));
     }
     break;
-  case SYS_futex: {
-    // A wait may end for no reason, so its caller looks at the word again, and waiting is spinning.
-    const int operation = static_cast<int>(executor.argument(1)) & FUTEX_CMD_MASK;
-    if (operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET) {
-      return gives(0);
-    }
-    if (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) {
-      if (executor.read(Register::r10) != 0) {
-        return halt(Halt::unsupported, "a futex wait with a timeout");
-      }
-      simplifications.insert(Simplification::wakes_are_not_needed);
-      return gives(0, Halt::idles);
-    }
-    break;
-  }
+  case SYS_futex: call_futex(); return std::nullopt;
   default: break;
   }
   return halt(Halt::unsupported, fmt::format("system call {}", number));

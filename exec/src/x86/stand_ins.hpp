@@ -21,6 +21,7 @@ enum class Request : std::uint8_t {
   children,
   divert,
   resume,
+  end_system_call,
   count
 };
 
@@ -83,11 +84,15 @@ struct StandIn {
 std::vector<StandIn> heap_stand_ins();
 std::vector<StandIn> locking_stand_ins();
 std::vector<StandIn> process_stand_ins();
+std::vector<StandIn> sleeping_stand_ins();
 std::vector<StandIn> thread_stand_ins();
 std::vector<StandIn> thread_sanitizer_stand_ins();
 
 void* allocate(std::size_t size, std::size_t alignment = alignof(std::max_align_t));
+time_t seconds_now();
 bool has_passed(const timespec& deadline);
+/// The system call, with its result as the kernel gives it.
+long futex(std::uint32_t* word, int operation, std::uint32_t value, const timespec* timeout, std::uint32_t bits);
 void run_thread(void (*function)(const void*), const void* argument);
 
 } // namespace aqlsim::x86

@@ -1,4 +1,4 @@
-// Mutexes and condition variables as spin loops. glibc's own also count their users and waiters, which multiplies the
+// Mutexes as spin loops. glibc's own also count their users and waiters, which multiplies the
 // states of a search and changes no outcome. Like glibc's, these lock and unlock with a locked instruction.
 #include "x86/stand_ins.hpp"
 
@@ -70,42 +70,14 @@ int unlock(pthread_mutex_t* mutex) {
   return 0;
 }
 
-std::uint32_t* notifications_of(pthread_cond_t* condition) { return reinterpret_cast<std::uint32_t*>(condition); }
-
-int notify(pthread_cond_t* condition) {
-  __atomic_fetch_add(notifications_of(condition), 1, __ATOMIC_SEQ_CST);
-  return 0;
-}
-
-int wait_until(pthread_cond_t* condition, pthread_mutex_t* mutex, const timespec* deadline) {
-  ask(Request::simplify, Simplification::notifications_wake_all);
-  const auto notifications = [condition] { return __atomic_load_n(notifications_of(condition), __ATOMIC_ACQUIRE); };
-  const std::uint32_t seen = notifications();
-  unlock(mutex);
-  int result = 0;
-  while (result == 0 && notifications() == seen) {
-    result = deadline != nullptr && has_passed(*deadline) ? ETIMEDOUT : 0;
-  }
-  lock(mutex);
-  return result;
-}
-
-int wait_for_ever(pthread_cond_t* condition, pthread_mutex_t* mutex) { return wait_until(condition, mutex, nullptr); }
-int wait_until_clock(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t /*clock*/, const timespec* deadline) {
-  return wait_until(condition, mutex, deadline);
-}
-
-int destroy() { return 0; }
-
 } // namespace
 
 std::vector<StandIn> locking_stand_ins() {
-  return {{"pthread_mutex_lock", lock},           {"pthread_mutex_trylock", try_lock},
-          {"pthread_mutex_timedlock", lock_by},   {"pthread_mutex_clocklock", lock_by_clock},
-          {"pthread_mutex_unlock", unlock},       {"pthread_cond_signal", notify},
-          {"pthread_cond_broadcast", notify},     {"pthread_cond_wait", wait_for_ever},
-          {"pthread_cond_timedwait", wait_until}, {"pthread_cond_clockwait", wait_until_clock},
-          {"pthread_cond_destroy", destroy}};
+  return {{"pthread_mutex_lock", lock},
+          {"pthread_mutex_trylock", try_lock},
+          {"pthread_mutex_timedlock", lock_by},
+          {"pthread_mutex_clocklock", lock_by_clock},
+          {"pthread_mutex_unlock", unlock}};
 }
 
 } // namespace aqlsim::x86

@@ -8,9 +8,6 @@
 namespace aqlsim::x86 {
 namespace {
 
-/// All clocks show the same time. A jump is half a year, which outlasts any timeout and is far from overflowing.
-time_t seconds_now() { return static_cast<time_t>((ask(Request::clock) + 1) << 24U); }
-
 int read_timespec(clockid_t /*clock*/, timespec* time) {
   *time = {.tv_sec = seconds_now()};
   return 0;
@@ -49,6 +46,9 @@ std::size_t drop_items(const void* /*items*/, std::size_t /*size*/, std::size_t 
 int drop_character(int character) { return static_cast<unsigned char>(character); }
 
 } // namespace
+
+// All clocks show the same time. A jump is half a year, which outlasts any timeout and is far from overflowing.
+time_t seconds_now() { return static_cast<time_t>((ask(Request::clock) + 1) << 24U); }
 
 bool has_passed(const timespec& deadline) {
   const time_t now = seconds_now();

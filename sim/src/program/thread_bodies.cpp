@@ -227,11 +227,8 @@ std::vector<std::string> ThreadBodies::assumptions() const {
   const x86::Runtime& runtime = graph_->runtime();
   for (const x86::Simplification simplification : runtime.simplifications) {
     switch (simplification) {
-    case x86::Simplification::wakes_are_not_needed:
-      clauses.emplace_back("a thread that waits on a futex is woken when the word changes");
-      break;
-    case x86::Simplification::notifications_wake_all:
-      clauses.emplace_back("a condition variable wakes all its waiters at each notification, and none otherwise");
+    case x86::Simplification::no_spurious_wakes:
+      clauses.emplace_back("a thread that waits on a condition variable or a futex does not wake without cause");
       break;
     case x86::Simplification::clock_jumps:
       clauses.emplace_back("between two readings of a clock either no time passes, or every timeout does");

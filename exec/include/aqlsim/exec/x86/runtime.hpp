@@ -26,7 +26,7 @@ enum class Halt : std::uint8_t {
 };
 
 /// Where the model is simpler than the real thing, in a way that a verdict must state.
-enum class Simplification : std::uint8_t { wakes_are_not_needed, notifications_wake_all, clock_jumps, clock_stopped };
+enum class Simplification : std::uint8_t { no_spurious_wakes, clock_jumps, clock_stopped };
 
 class Runtime {
 public:
@@ -67,6 +67,8 @@ private:
   std::optional<Halt> call_outside();
   std::optional<Halt> divert();
   void resume();
+  void call_futex();
+  void end_system_call();
   std::uint64_t clock_jumps();
   Halt halt(Halt why, std::string reason);
   ThreadArea area();
