@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,6 +20,9 @@ Redirections find_redirections() {
     throw Unavailable("");
   } catch (const Unavailable&) { // NOLINT(bugprone-empty-catch)
   }
+  // glibc loads the unwinder when an exception first passes through it, and a simulated thread cannot load a library.
+  void* frame = nullptr;
+  backtrace(&frame, 1);
   Redirections found;
   const auto add = [&found](const std::vector<StandIn>& group) {
     for (const StandIn& stand_in : group) {
@@ -41,6 +45,27 @@ Redirections find_redirections() {
   }
   return found;
 }
+
+constexpr std::uint64_t nanoseconds_per_second = 1'000'000'000;
+
+/// A clock starts before every deadline that the real process can have computed, and its first jump passes them all.
+/// A later jump is half a year.
+constexpr std::uint64_t seconds_after(std::uint64_t jumps) {
+  constexpr std::uint64_t first_jump = 6'298'425'540;
+  constexpr std::uint64_t later_jump = 19'183'336;
+  return 1 + (jumps == 0 ? 0 : first_jump + (jumps - 1) * later_jump);
+}
+
+/// Whether a jump still looks long to code that keeps the elapsed time in an int, in any unit.
+constexpr bool is_long_in_32_bits(std::uint64_t seconds) {
+  return std::ranges::all_of(std::array<std::uint64_t, 4>{1, 1'000, 1'000'000, nanoseconds_per_second}, [=](auto unit) {
+    return static_cast<std::int32_t>(seconds * unit) >= (unit == 1 ? 1 << 24 : 2'000'000'000);
+  });
+}
+
+static_assert(is_long_in_32_bits(seconds_after(1) - seconds_after(0)));
+static_assert(is_long_in_32_bits(seconds_after(2) - seconds_after(1)));
+static_assert(seconds_after(1) > UINT32_MAX && seconds_after(highest_clock_jumps) < INT64_MAX / nanoseconds_per_second);
 
 template <class T> std::span<std::byte> bytes_of(T& value) { return std::as_writable_bytes(std::span{&value, 1}); }
 
@@ -110,11 +135,12 @@ void Runtime::answer_time(bool jumps) {
     throw Unavailable("a thread's heap is damaged");
   }
   if (executor.next_instruction() == address_for(Request::clock)) {
-    executor.finish_call(count);
+    executor.finish_call(seconds_after(count));
   } else {
-    // RDTSC, whose jump is weeks long.
-    executor.write(Register::rax, 0);
-    executor.write(Register::rdx, (count + 1) << 22U);
+    // RDTSC counts nanoseconds.
+    const std::uint64_t ticks = seconds_after(count) * nanoseconds_per_second;
+    executor.write(Register::rax, ticks & UINT32_MAX);
+    executor.write(Register::rdx, ticks >> 32U);
   }
 }
 
@@ -228,7 +254,16 @@ std::optional<Halt> Runtime::system_call() {
     if (const auto file = static_cast<int>(executor.argument(0)); file == STDOUT_FILENO || file == STDERR_FILENO) {
       return gives(executor.argument(2));
     }
-    break;
+    [[fallthrough]];
+  case SYS_read:
+  case SYS_writev:
+  case SYS_openat:
+  case SYS_fstat:
+  case SYS_newfstatat:
+  case SYS_ioctl:
+    return halt(Halt::unsupported, fmt::format("input or output (system call {}), such as a test framework's report of "
+                                               "a failed check; in a body, use require or assert",
+                                               number));
   case SYS_futex: call_futex(); return std::nullopt;
   default: break;
   }

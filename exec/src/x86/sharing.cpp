@@ -13,13 +13,17 @@ bool shadows_thread_area(Address address) {
 
 void Sharing::note(User user, const CellSet& cells, LineMask Use::* field) {
   uses_.resize(memory_->line_count());
-  const std::optional<Address> thread_id = field == &Use::read ? Runtime::thread_id_address(user.area) : std::nullopt;
+  const std::optional<Address> thread_id = Runtime::thread_id_address(user.area);
   for (const auto& [id, mask] : cells.entries()) {
     const Address address = memory_->line(id).address;
     if (id < cells::first_memory_line || shadows_thread_area(address)) {
       continue;
     }
-    if (thread_id && (*thread_id - address).value < line_size && (mask >> (*thread_id - address).value & 1U) != 0) {
+    const auto reads = [&, bytes = mask](Address byte) {
+      return field == &Use::read && (byte - address).value < line_size && (bytes >> (byte - address).value & 1U) != 0;
+    };
+    // The address of a thread-local variable comes from the pointer that the thread has to itself.
+    if (reads(user.area.thread_pointer()) || (thread_id && reads(*thread_id))) {
       note_identity(user);
     }
     std::vector<Use>& uses = uses_[id.value];

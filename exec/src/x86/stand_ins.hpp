@@ -45,6 +45,13 @@ struct ThreadState {
     void* object;
     Destructor* next;
   };
+  struct KeyValue {
+    std::uint32_t key;
+    /// Tells the key from a deleted one of the same number.
+    std::uint64_t generation;
+    void* value;
+    KeyValue* next;
+  };
   struct HeldMutex {
     const void* mutex;
     std::uint64_t depth;
@@ -62,6 +69,7 @@ struct ThreadState {
   std::uint64_t clock_jumps;
   std::uint64_t heap_used;
   Destructor* destructors;
+  KeyValue* key_values;
   /// By the logarithm of their size.
   std::array<void*, 32> free_blocks;
   std::array<HeldMutex, 32> recursive_mutexes;

@@ -2,6 +2,7 @@
 #include "x86/stand_ins.hpp"
 
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -16,21 +17,16 @@ namespace {
 struct BlockHeader {
   /// From the start of the block, whose first word links it while it is free.
   std::uint32_t offset;
+  /// Zero while it is free.
   std::uint32_t order;
 };
+
+/// What glibc overwrites in a block that is freed.
+constexpr std::size_t spoiled_size = 16;
 
 BlockHeader& header_of(void* pointer) { return static_cast<BlockHeader*>(pointer)[-1]; }
 
 bool is_simulated(const void* pointer) { return ThreadArea::holding(address_of(pointer)).has_value(); }
-
-/// The process's own blocks stay as they are.
-void release(void* pointer) {
-  if (is_simulated(pointer)) {
-    const BlockHeader header = header_of(pointer);
-    void* const block = static_cast<std::byte*>(pointer) - header.offset;
-    *static_cast<void**>(block) = std::exchange(own_state().free_blocks[header.order], block);
-  }
-}
 
 std::size_t usable_size(void* pointer) {
   if (is_simulated(pointer)) {
@@ -39,6 +35,39 @@ std::size_t usable_size(void* pointer) {
   return outside([pointer] {
     return reinterpret_cast<std::size_t (*)(void*)>(dlsym(RTLD_DEFAULT, "malloc_usable_size"))(pointer);
   });
+}
+
+/// Another allocator than glibc's may have blocks of a single word.
+bool has_two_words(void* pointer) {
+  const auto is_glibc = [] {
+    static const bool same = dlsym(RTLD_DEFAULT, "malloc") == dlsym(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), "malloc");
+    return same;
+  };
+  return is_simulated(pointer) || outside(is_glibc) != 0 || usable_size(pointer) >= spoiled_size;
+}
+
+/// The process's own blocks are never used again, so their spoiled first word shows that they are free.
+__attribute__((no_sanitize("address"))) void release(void* pointer) {
+  if (pointer == nullptr) {
+    return;
+  }
+  auto* const words = static_cast<volatile std::uint64_t*>(pointer);
+  // No valid pointer, and no value that a program would store there.
+  const std::uint64_t litter = 0xF4EE'DB10'C4F4'EED5 ^ address_of(pointer).value;
+  if (is_simulated(pointer) ? header_of(pointer).order == 0 : words[0] == litter) {
+    ask(Request::crash, "a second free of one block", "");
+  }
+  const bool is_own = ThreadArea::holding(address_of(pointer)) == own_area();
+  ask(Request::simplify, is_own ? Simplification::own_block_freed : Simplification::other_block_freed);
+  words[0] = litter;
+  if (has_two_words(pointer)) {
+    words[1] = litter;
+  }
+  if (is_simulated(pointer)) {
+    const BlockHeader header = std::exchange(header_of(pointer), {});
+    void* const block = static_cast<std::byte*>(pointer) - header.offset;
+    *static_cast<void**>(block) = std::exchange(own_state().free_blocks[header.order], block);
+  }
 }
 
 void* reallocate(void* old, std::size_t size) {
@@ -102,7 +131,7 @@ void* allocate(std::size_t size, std::size_t alignment) {
     return nullptr;
   }
   alignment = std::max(alignment, alignof(std::max_align_t));
-  const auto order = static_cast<std::uint32_t>(std::bit_width(size + alignment - 1));
+  const auto order = static_cast<std::uint32_t>(std::bit_width(std::max(size, spoiled_size) + alignment - 1));
   auto& lists = own_state().free_blocks;
   void* block = order < lists.size() ? lists[order] : nullptr;
   if (block != nullptr) {

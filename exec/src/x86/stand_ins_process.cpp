@@ -3,6 +3,7 @@
 
 #include <sys/time.h>
 
+#include <csignal>
 #include <cstdio>
 
 namespace aqlsim::x86 {
@@ -26,6 +27,12 @@ time_t read_seconds(time_t* copy) {
 int idle() { return static_cast<int>(ask(Request::idle)); }
 
 void aborts() { ask(Request::crash, "abort", ""); }
+void raises(int signal) {
+  if (signal == SIGABRT) {
+    aborts();
+  }
+  ask(Request::refuse, "a signal that the thread raises");
+}
 void exits() { ask(Request::crash, "an exit of the whole process", ""); }
 void fails_assertion(const char* condition) { ask(Request::crash, "a failed assert: ", condition); }
 void smashes_stack() { ask(Request::crash, "a write past a buffer on the stack", ""); }
@@ -47,8 +54,8 @@ int drop_character(int character) { return static_cast<unsigned char>(character)
 
 } // namespace
 
-// All clocks show the same time. A jump is half a year, which outlasts any timeout and is far from overflowing.
-time_t seconds_now() { return static_cast<time_t>((ask(Request::clock) + 1) << 24U); }
+// All clocks show the same time.
+time_t seconds_now() { return static_cast<time_t>(ask(Request::clock)); }
 
 bool has_passed(const timespec& deadline) {
   const time_t now = seconds_now();
@@ -67,6 +74,7 @@ std::vector<StandIn> process_stand_ins() {
                            {"time", read_seconds},
 
                            {"abort", aborts},
+                           {"raise", raises},
                            {"__assert_fail", fails_assertion},
                            {"__stack_chk_fail", smashes_stack},
 

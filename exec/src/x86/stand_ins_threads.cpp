@@ -2,12 +2,17 @@
 // function.
 #include "x86/stand_ins.hpp"
 
+#include <dlfcn.h>
 #include <pthread.h>
+
+#include <cerrno>
+#include <climits>
 
 namespace aqlsim::x86 {
 namespace {
 
 using Child = ThreadState::Child;
+using KeyValue = ThreadState::KeyValue;
 
 Child::Phase wait_while(const Child& child, Child::Phase phase) {
   Child::Phase now = phase;
@@ -54,11 +59,71 @@ int describe(pthread_t /*thread*/, pthread_attr_t* attributes) {
   return pthread_attr_setstack(attributes, pointer_to<void>(own_area()->stack_limit()), ThreadArea::stack_size.value);
 }
 
+void exit_early() { ask(Request::refuse, "pthread_exit; return from the thread's function instead"); }
+
+/// An entry of the table that glibc keeps for pthread_key_create, and shows to debuggers.
+struct Key {
+  /// Odd while the key exists.
+  std::uint64_t generation;
+  void (*destructor)(void*);
+};
+
+const Key& key_at(pthread_key_t key) {
+  const Address table{outside([] { return address_of(dlsym(RTLD_DEFAULT, "__pthread_keys")).value; })};
+  if (table == Address{}) {
+    ask(Request::refuse, "pthread_setspecific, with a C library that does not show the destructors of its keys");
+  }
+  return pointer_to<const Key>(table)[key];
+}
+
+KeyValue* find_value(pthread_key_t key) {
+  KeyValue* entry = own_state().key_values;
+  while (entry != nullptr && (entry->key != key || entry->generation != key_at(key).generation)) {
+    entry = entry->next;
+  }
+  return entry;
+}
+
+void* get_specific(pthread_key_t key) {
+  const KeyValue* const entry = find_value(key);
+  return entry != nullptr ? entry->value : nullptr;
+}
+
+int set_specific(pthread_key_t key, void* value) {
+  if (KeyValue* const entry = find_value(key)) {
+    entry->value = value;
+  } else if (key < PTHREAD_KEYS_MAX && key_at(key).generation % 2 == 1) {
+    // In the order of the keys, which is the one in which glibc destroys the values.
+    KeyValue** link = &own_state().key_values;
+    while (*link != nullptr && (*link)->key < key) {
+      link = &(*link)->next;
+    }
+    *link = new (allocate(sizeof(KeyValue))) KeyValue{key, key_at(key).generation, value, *link};
+  } else {
+    return EINVAL;
+  }
+  return 0;
+}
+
+/// A destructor may set values again, so there are several rounds.
+void destroy_key_values() {
+  for (int round = 0; round < PTHREAD_DESTRUCTOR_ITERATIONS; ++round) {
+    for (KeyValue* entry = own_state().key_values; entry != nullptr; entry = entry->next) {
+      if (void* const value = std::exchange(entry->value, nullptr)) {
+        if (const Key& key = key_at(entry->key); key.generation == entry->generation && key.destructor != nullptr) {
+          key.destructor(value);
+        }
+      }
+    }
+  }
+}
+
 void run_destructors() {
   while (const ThreadState::Destructor* destructor = own_state().destructors) {
     own_state().destructors = destructor->next;
     destructor->function(destructor->object);
   }
+  destroy_key_values();
 }
 
 int add_destructor(void (*function)(void*), void* object) {
@@ -90,8 +155,11 @@ void Runtime::run_child(const void* place) {
 }
 
 std::vector<StandIn> thread_stand_ins() {
-  return {{"pthread_create", create}, {"pthread_join", join},           {"pthread_detach", detach},
-          {"pthread_self", identify}, {"pthread_getattr_np", describe}, {"__cxa_thread_atexit_impl", add_destructor}};
+  return {{"pthread_create", create},           {"pthread_join", join},
+          {"pthread_detach", detach},           {"pthread_self", identify},
+          {"pthread_getattr_np", describe},     {"__cxa_thread_atexit_impl", add_destructor},
+          {"pthread_exit", exit_early},         {"pthread_getspecific", get_specific},
+          {"pthread_setspecific", set_specific}};
 }
 
 } // namespace aqlsim::x86

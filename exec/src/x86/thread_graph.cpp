@@ -80,7 +80,6 @@ void ThreadGraph::Builder::restart_if_wrong() {
 }
 
 void ThreadGraph::Builder::try_harder(bool hangs) {
-  constexpr std::uint8_t highest_clock_jumps = 64;
   if (has_set_thread_aside_) {
     options.patient = true;
     restart_from_nothing();

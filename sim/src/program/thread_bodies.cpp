@@ -225,6 +225,7 @@ std::vector<std::string> ThreadBodies::assumptions() const {
         fmt::format("the loop at {}, which writes in each round, does not keep another thread busy for ever", loop));
   }
   const x86::Runtime& runtime = graph_->runtime();
+  bool frees_what_others_see = false;
   for (const x86::Simplification simplification : runtime.simplifications) {
     switch (simplification) {
     case x86::Simplification::no_spurious_wakes:
@@ -236,7 +237,19 @@ std::vector<std::string> ThreadBodies::assumptions() const {
     case x86::Simplification::clock_stopped:
       clauses.push_back(fmt::format("no thread meets more than {} timeouts", runtime.most_clock_jumps));
       break;
+    case x86::Simplification::own_block_freed:
+      frees_what_others_see = std::ranges::any_of(
+          shared_words_, [](const auto& word) { return x86::ThreadArea::holding(word.first).has_value(); });
+      break;
+    case x86::Simplification::other_block_freed: break;
     }
+  }
+  if (frees_what_others_see || runtime.simplifications.contains(x86::Simplification::other_block_freed)) {
+    clauses.emplace_back("no thread uses memory that has been freed");
+  }
+  const auto runs_as_one = [this](const Group& group) { return body_of(group, 0).code.has_copies; };
+  if (!shared_words_.empty() && std::ranges::any_of(groups, runs_as_one)) {
+    clauses.emplace_back("copies of one body do not tell each other apart by a hash of a stack or heap address");
   }
   return clauses;
 }

@@ -26,7 +26,16 @@ enum class Halt : std::uint8_t {
 };
 
 /// Where the model is simpler than the real thing, in a way that a verdict must state.
-enum class Simplification : std::uint8_t { no_spurious_wakes, clock_jumps, clock_stopped };
+enum class Simplification : std::uint8_t {
+  no_spurious_wakes,
+  clock_jumps,
+  clock_stopped,
+  own_block_freed,
+  other_block_freed
+};
+
+/// The limit of `Runtime::most_clock_jumps`, within which the time fits in 63 bits of nanoseconds.
+inline constexpr std::uint8_t highest_clock_jumps = 64;
 
 class Runtime {
 public:
