@@ -154,7 +154,8 @@ TEST_CASE("SIGABRT is a crash, and what cannot be followed is refused in the use
   CHECK(answer(alone([](EventPort&) { std::raise(SIGABRT); })) == "assertion-failed");
   CHECK(mentions(reason_for(alone([](EventPort&) { std::raise(SIGUSR1); })), "a signal"));
   CHECK(mentions(reason_for(alone([](EventPort&) { pthread_exit(nullptr); })), "pthread_exit"));
-  CHECK(mentions(reason_for(alone([](EventPort&) { isatty(STDOUT_FILENO); })), "input or output"));
+  CHECK(mentions(reason_for(alone([](EventPort& port) { port.require(isatty(STDOUT_FILENO) == 0, "no terminal"); })),
+                 "input or output"));
 }
 
 } // namespace

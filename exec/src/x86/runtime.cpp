@@ -204,7 +204,7 @@ std::optional<Halt> Runtime::take_event() {
   Event event;
   // Field by field, since the padding holds litter that must decide nothing.
   const auto read_fields = [&](auto&... fields) {
-    return (executor.read(from + (address_of(&fields) - address_of(&event)), bytes_of(fields)) && ...);
+    return (executor.read(from + (address_of(bytes_of(fields).data()) - address_of(&event)), bytes_of(fields)) && ...);
   };
   auto& [kind, width, same_instruction, scope, flat, address, value, condition, text, site] = event;
   if (!read_fields(kind, width, same_instruction, scope, flat, address, value, condition.comparison, condition.operand,

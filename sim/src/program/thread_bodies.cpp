@@ -39,7 +39,7 @@ std::string name_of(const x86::SharedWord& word, std::size_t number) {
 
 } // namespace
 
-ThreadBodies::ThreadBodies(const Scenario& scenario, Bindings at, Options options)
+ThreadBodies::ThreadBodies(const Scenario& scenario, const Bindings& at, Options options)
     : title(scenario.name), layout(std::shared_ptr<void>{}, &scenario.layout), scenario_(&scenario), options_(options),
       objects_(std::make_shared<const Objects>(Objects{at, RegionMap{scenario.layout, at}})) {
   bindings = {objects_, &objects_->bindings};

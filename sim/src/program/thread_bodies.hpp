@@ -46,7 +46,7 @@ public:
     bool patient = false;
   };
 
-  ThreadBodies(const Scenario& scenario, Bindings at, Options options);
+  ThreadBodies(const Scenario& scenario, const Bindings& at, Options options);
   explicit ThreadBodies(const Witness& witness);
   ThreadBodies(const ThreadBodies&) = delete;
   ThreadBodies& operator=(const ThreadBodies&) = delete;
