@@ -224,6 +224,17 @@ TEST_CASE("a mutex is locked and unlocked with locked instructions, and the real
   CHECK(std::unique_lock{mutex, std::try_to_lock}.owns_lock());
 }
 
+TEST_CASE("a locked addition is a fence, unless it counts coverage") {
+  static std::uint64_t launches = 0;
+  static std::uint64_t instrumented asm("__gcov0.example") = 0;
+  Simulated thread{[] {
+    asm volatile("lock addq $1, %0; sfence" : "+m"(launches));
+    asm volatile("lock addq $1, %0" : "+m"(instrumented));
+  }};
+  REQUIRE(thread.run() == Halt::finished);
+  CHECK(thread.events() == "mfence; sfence; ");
+}
+
 TEST_CASE("a thread can call the real process") {
   int calls = 0;
   std::uint64_t result = 0;

@@ -4,6 +4,7 @@
 #include <aqlsim/core/writers.hpp>
 
 #include <linux/futex.h>
+#include <semaphore.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include <condition_variable>
 #include <cstring>
 #include <future>
+#include <latch>
 #include <mutex>
 #include <shared_mutex>
 #include <thread>
@@ -262,6 +264,34 @@ TEST_CASE("each thread has its own thread-local variables, heap and identity") {
   };
   CHECK(answer(publishing(7)) == "clean");
   CHECK(answer(publishing(0)) == "assertion-failed");
+}
+
+TEST_CASE("threads of one group can tell their memory apart through a pointer with a tag") {
+  static std::atomic<std::uint64_t> top = 0;
+  CHECK(answer(twice([](EventPort& port) {
+          const int own = 0;
+          const std::uint64_t tagged = address_of(&own).value << 16U | 1U;
+          port.require(top.exchange(tagged) != tagged, "the other's address is another");
+        })) == "clean");
+}
+
+TEST_CASE("a semaphore, a latch and a future hand over, and their timeouts are taken") {
+  static sem_t posted;
+  sem_init(&posted, 0, 0);
+  const auto waits = [](EventPort&) { sem_wait(&posted); };
+  CHECK(answer(threads(waits, [](EventPort&) { sem_post(&posted); })) == "clean");
+  CHECK(answer(threads(waits, [](EventPort&) {})) == "deadlock");
+  static std::latch both{2};
+  CHECK(answer(twice([](EventPort&) { both.arrive_and_wait(); })) == "clean");
+  const auto asking = [](bool is_patient) {
+    return threads([is_patient](EventPort& port) {
+      std::future<int> value = std::async(std::launch::async, [] { return 7; });
+      port.require(is_patient || value.wait_for(1s) == std::future_status::ready, "it comes in time");
+      port.require(value.get() == 7, "it is the value");
+    });
+  };
+  CHECK(answer(asking(true)) == "clean");
+  CHECK(answer(asking(false)) == "assertion-failed");
 }
 
 TEST_CASE("a static variable is initialised once") {

@@ -44,6 +44,20 @@ TEST_CASE("a loop over two words waits too") {
   CHECK(answer(until(4)) == "deadlock");
 }
 
+TEST_CASE("so does one that scans thousands of words in each round") {
+  const auto until = [](std::uint64_t wanted) {
+    constexpr std::uint64_t words = 1500;
+    Scenario scenario = watching_a_counter([=](EventPort& port, Address first) {
+      for (std::uint64_t index = 0; port.load(first + Bytes{8 * index}) != wanted; index = (index + 1) % words) {
+      }
+    });
+    scenario.layout.buffers.front().size = Bytes{8 * words};
+    return check(scenario, on(Processor::hsa)).verdict();
+  };
+  CHECK(until(3) == Verdict::clean);
+  CHECK(until(4) == Verdict::violation);
+}
+
 TEST_CASE("a spin lock excludes, and a test followed by a store does not") {
   const auto locking = [](bool atomically) {
     Scenario scenario;

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::uint32_t register_lines = cells::first_memory_line.value - cells::first_lasting_line.value;
 
-/// On the thread's stack. The events follow it.
+/// Above a stack of its own, which has never held anything shared. The events follow it.
 struct alignas(line_size) Interruption {
   std::array<Content, register_lines> registers;
 };
@@ -58,12 +58,10 @@ std::optional<Halt> Runtime::divert() {
   for (const Emitted& emitted : std::exchange(executor.diverted, {})) {
     events.emplace_back(emitted.event).site = site_of(emitted.place);
   }
-  constexpr std::uint64_t red_zone = 128;
   const std::span bytes = std::as_bytes(std::span{events});
-  const Address saved{(executor.stack_pointer().value - red_zone - sizeof(Interruption) - bytes.size()) / line_size *
-                      line_size};
+  const Address saved = area().diversion_stack_top();
   if (!executor.write(saved + Bytes{sizeof(Interruption)}, bytes)) {
-    return halt(Halt::crashed, "a stack overflow");
+    return halt(Halt::unsupported, "a pointer to the stack of the simulator's own code");
   }
   move_registers(executor, saved, true);
   executor.write(Register::rdi, executor.memory.get(cells::event_sink));

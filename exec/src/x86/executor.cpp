@@ -2,6 +2,8 @@
 #include "x86/step.hpp"
 #include "x86/thread_storage.hpp"
 
+#include <aqlsim/exec/debug_file.hpp>
+
 #include <fmt/core.h>
 
 #include <dlfcn.h>
@@ -14,6 +16,8 @@ namespace {
 
 /// The return address of a thread's first function. An unwinder reads the bytes there.
 constexpr Address thread_exit = ThreadArea{0}.thread_pointer();
+/// Ends a call-out.
+constexpr Address lone_return = thread_exit + Bytes{line_size};
 
 constexpr std::array argument_registers{Register::rdi, Register::rsi, Register::rdx,
                                         Register::rcx, Register::r8,  Register::r9};
@@ -35,6 +39,17 @@ bool for_each_line(Memory& memory, Address start, std::size_t size, bool Memory:
   return true;
 }
 
+/// A static counter with no name counts as one too: a fence too few can give a false alarm, but never a false clean.
+bool counts_coverage(const Instruction& instruction, Address at) {
+  const MemoryOperand& counter = instruction.memory;
+  if (!instruction.locked || instruction.event != EventKind::fetch_add || !counter.relative || counter.size != 8 ||
+      instruction.negates || instruction.source.kind != Operand::Kind::immediate || instruction.source.immediate != 1) {
+    return false;
+  }
+  const std::string name = variable_at(at + Bytes{instruction.length + counter.displacement});
+  return name.empty() || name.starts_with("__gcov") || name.starts_with("__llvm_gcov") || name.starts_with("__profc");
+}
+
 } // namespace
 
 Executor::Executor() {
@@ -42,6 +57,7 @@ Executor::Executor() {
     loader_ = loader->file;
   }
   call_out_at(thread_exit);
+  code_[lone_return.value] = {lone_return, &decoded(lone_return, std::array<std::uint8_t, 1>{0xC3})};
   static const Address find_thread_local = address_of(dlsym(RTLD_DEFAULT, "__tls_get_addr"));
   redirect(find_thread_local, Address{reinterpret_cast<std::uintptr_t>(&thread_local_address)});
 }
@@ -92,7 +108,8 @@ Executor::Code* Executor::code_at(Address address) {
   }
   std::array<std::uint8_t, longest_instruction> bytes{};
   raw_copy(bytes.data(), address, size);
-  return &(code_[address.value] = {address, &decoded(address, std::span{bytes}.first(size)), in_loader});
+  const Instruction& instruction = decoded(address, std::span{bytes}.first(size));
+  return &(code_[address.value] = {address, &instruction, in_loader, counts_coverage(instruction, address)});
 }
 
 Stop Executor::run(InstructionCount most) {
@@ -120,7 +137,7 @@ Stop Executor::run(InstructionCount most) {
 
 void Executor::enter_call(Address instruction) {
   const auto outer = memory.get<CallId>(cells::current_call);
-  const Address stack = stack_pointer();
+  const Address stack{stack_pointer().value - sizeof instruction};
   CallId call = calls_[outer.value].first_inner;
   while (call != CallId{} && (calls_[call.value].instruction != instruction || calls_[call.value].stack != stack)) {
     call = calls_[call.value].next_sibling;
@@ -196,11 +213,7 @@ std::string Executor::read_text(Address from) {
 std::uint64_t Executor::argument(std::size_t index) { return read(argument_registers.at(index)); }
 
 void Executor::finish_call(std::uint64_t result) {
-  Address caller;
-  const bool known = read(stack_pointer(), std::as_writable_bytes(std::span{&caller, 1}));
-  memory.set(cells::instruction_pointer, known ? caller : Address{});
-  memory.set(cells::of(Register::rsp), stack_pointer() + Bytes{sizeof caller});
-  leave_calls();
+  memory.set(cells::instruction_pointer, lone_return);
   write(Register::rax, result);
 }
 

@@ -21,6 +21,8 @@ public:
   Sharing sharing{runtime.executor.memory};
   std::vector<Emitted> endless_loops;
   std::vector<Emitted> writing_loops;
+  /// Summed over the edges that lead to a node with fewer events before it.
+  std::uint64_t events_gone_back = 0;
   bool depends_on_limits = false;
 
 private:

@@ -67,6 +67,9 @@ static_assert(is_long_in_32_bits(seconds_after(1) - seconds_after(0)));
 static_assert(is_long_in_32_bits(seconds_after(2) - seconds_after(1)));
 static_assert(seconds_after(1) > UINT32_MAX && seconds_after(highest_clock_jumps) < INT64_MAX / nanoseconds_per_second);
 
+/// For an event on a part of the stack that has held something shared.
+std::uint64_t perform_copy(const Event& event) { return perform(own_state().event = event); }
+
 template <class T> std::span<std::byte> bytes_of(T& value) { return std::as_writable_bytes(std::span{&value, 1}); }
 
 } // namespace
@@ -209,7 +212,8 @@ std::optional<Halt> Runtime::take_event() {
   auto& [kind, width, same_instruction, scope, flat, address, value, condition, text, site] = event;
   if (!read_fields(kind, width, same_instruction, scope, flat, address, value, condition.comparison, condition.operand,
                    condition.mask, text, site.file, site.function, site.line)) {
-    return halt(Halt::unsupported, "an event that lies in shared memory");
+    executor.write(cells::instruction_pointer, reinterpret_cast<std::uintptr_t>(&perform_copy));
+    return std::nullopt;
   }
   for (const char** words : {&text, &site.file, &site.function}) {
     if (ThreadArea::holding(address_of(*words))) {

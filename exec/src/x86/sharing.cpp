@@ -61,9 +61,12 @@ void Sharing::look_for_conflicts(LineId id) {
   }
 }
 
-// Only through such a pointer can another thread reach this one's own memory.
+// Only through such a pointer can another thread reach this one's own memory. It may have a tag above or below it.
 void Sharing::note_event(User user, const Event& event) {
-  tell_copies_apart(user.has_copies && is_access(event.kind) && ThreadArea::holding(Address{event.value}) == user.area);
+  constexpr unsigned pointer_bits = 47;
+  for (unsigned shift = 0; user.has_copies && is_access(event.kind) && shift + pointer_bits <= 64; ++shift) {
+    tell_copies_apart(ThreadArea::holding(Address{event.value >> shift & low_bytes(pointer_bits)}) == user.area);
+  }
 }
 
 void Sharing::share(SharedWord word) {

@@ -76,6 +76,7 @@ struct ThreadState {
   std::array<Child, 16> children;
   std::uint64_t children_started;
   const Child* as_child;
+  Event event;
 };
 
 inline ThreadState& own_state() { return *pointer_to<ThreadState>(own_area()->heap()); }

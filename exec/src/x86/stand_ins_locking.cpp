@@ -1,8 +1,9 @@
-// Mutexes as spin loops. glibc's own also count their users and waiters, which multiplies the
+// Mutexes and semaphores as spin loops. glibc's own also count their users and waiters, which multiplies the
 // states of a search and changes no outcome. Like glibc's, these lock and unlock with a locked instruction.
 #include "x86/stand_ins.hpp"
 
 #include <pthread.h>
+#include <semaphore.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -70,6 +71,33 @@ int unlock(pthread_mutex_t* mutex) {
   return 0;
 }
 
+/// glibc keeps a semaphore's value in its first word too.
+std::uint32_t* value_of(sem_t* semaphore) { return reinterpret_cast<std::uint32_t*>(semaphore); }
+
+int post(sem_t* semaphore) {
+  __atomic_fetch_add(value_of(semaphore), 1, __ATOMIC_SEQ_CST);
+  return 0;
+}
+
+int take_by(sem_t* semaphore, const timespec* deadline) {
+  while (true) {
+    std::uint32_t value = __atomic_load_n(value_of(semaphore), __ATOMIC_ACQUIRE);
+    if (value == 0 && deadline != nullptr && has_passed(*deadline)) {
+      errno = ETIMEDOUT;
+      return -1;
+    }
+    if (value != 0 && __atomic_compare_exchange_n(value_of(semaphore), &value, value - 1, false, __ATOMIC_SEQ_CST,
+                                                  __ATOMIC_SEQ_CST)) {
+      return 0;
+    }
+  }
+}
+
+int take(sem_t* semaphore) { return take_by(semaphore, nullptr); }
+int take_by_clock(sem_t* semaphore, clockid_t /*clock*/, const timespec* deadline) {
+  return take_by(semaphore, deadline);
+}
+
 } // namespace
 
 std::vector<StandIn> locking_stand_ins() {
@@ -77,7 +105,11 @@ std::vector<StandIn> locking_stand_ins() {
           {"pthread_mutex_trylock", try_lock},
           {"pthread_mutex_timedlock", lock_by},
           {"pthread_mutex_clocklock", lock_by_clock},
-          {"pthread_mutex_unlock", unlock}};
+          {"pthread_mutex_unlock", unlock},
+          {"sem_post", post},
+          {"sem_wait", take},
+          {"sem_timedwait", take_by},
+          {"sem_clockwait", take_by_clock}};
 }
 
 } // namespace aqlsim::x86

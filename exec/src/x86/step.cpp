@@ -143,10 +143,10 @@ bool Step::branch() {
                                                                : Address{decide(target.cells)};
   executor_.leave_calls();
   if (form == Form::call) {
+    executor_.enter_call(code_->address);
     if (!push({.kind = Operand::Kind::immediate, .immediate = next.value})) {
       return false;
     }
-    executor_.enter_call(code_->address);
   }
   next = to;
   return true;

@@ -95,7 +95,17 @@ LineMask Step::watched_bytes(Address address, std::uint32_t size) {
   const auto in_line = [this](Address at) { return memory_.line(line_of(memory_.locate(at))).watched; };
   const auto offset = static_cast<std::uint32_t>(address.value % line_size);
   const LineMask beyond = offset + size > line_size ? in_line(address + Bytes{line_size}) << (line_size - offset) : 0;
-  return (in_line(address) >> offset | beyond) & low_bytes(size);
+  LineMask watched = (in_line(address) >> offset | beyond) & low_bytes(size);
+  // A word of the stack may be shared while one function runs, and hold a return address while another does.
+  for (auto call = memory_.get<CallId>(cells::current_call); watched != 0 && call != CallId{};
+       call = executor_.calls_[call.value].outer) {
+    const auto slot = static_cast<std::int64_t>((executor_.calls_[call.value].stack - address).value);
+    const auto bytes_before = [](std::int64_t end) {
+      return low_bytes(static_cast<std::uint32_t>(std::clamp<std::int64_t>(end, 0, line_size)));
+    };
+    watched &= bytes_before(slot) | ~bytes_before(slot + 8);
+  }
+  return watched;
 }
 
 std::optional<Cell> Step::ask(const Event& event) {

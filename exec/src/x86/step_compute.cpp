@@ -34,7 +34,7 @@ bool Step::compute() {
   if (instruction.locked && watched_bytes(at, operand.size) != 0) {
     return locked_operation(at);
   }
-  if (instruction.locked) {
+  if (instruction.locked && !code_->counts_coverage) {
     emit({.kind = EventKind::mfence});
   }
   return (!operand.read || load(at, operand.size, cells::operand)) && run_stub() &&

@@ -15,6 +15,7 @@ void ThreadGraph::Builder::clear() {
   writing_loops.clear();
   live_.forget_ignored();
   node_bytes_ = {};
+  events_gone_back = 0;
   has_new_repeat_ = has_set_thread_aside_ = false;
   runtime.simplifications.clear();
   memory_.set_watch([this](Address line) { return options.watch(line) | sharing.shared_in(line); });
@@ -57,6 +58,8 @@ const Stretch& ThreadGraph::Builder::follow(NodeId from, std::uint64_t value, co
   if (!edge->placed) {
     edge->stretch.to = edge->arrival != NodeId{} ? place(edge->arrival) : NodeId{};
     edge->placed = true;
+    const std::uint32_t events = node(edge->arrival).events_before;
+    events_gone_back += events - std::min(events, node(edge->stretch.to).events_before);
   }
   return edge->stretch;
 }
@@ -127,6 +130,7 @@ bool ThreadGraph::learn_from(const ThreadGraph& other) {
 std::span<const SharedWord> ThreadGraph::shared_words() const { return builder_->sharing.words(); }
 bool ThreadGraph::copies_differ() const { return builder_->sharing.copies_differ(); }
 bool ThreadGraph::depends_on_limits() const { return builder_->depends_on_limits; }
+std::uint64_t ThreadGraph::longest_cycle() const { return builder_->events_gone_back; }
 std::span<const Emitted> ThreadGraph::writing_loops() const { return builder_->writing_loops; }
 
 std::vector<ThreadCode> ThreadGraph::children() const {

@@ -56,7 +56,7 @@ private:
       }
       // Code reaches a static block by its distance from the thread pointer, so that must stay.
       const Address real = address_of(module.dlpi_tls_data);
-      const bool is_static = (own_ - real).value < (pointer_ - area_.stack_top()).value;
+      const bool is_static = (own_ - real).value < (pointer_ - area_.diversion_stack_top()).value / 2;
       const Address block = is_static ? pointer_ + (real - own_) : spare_;
       constexpr std::uint64_t page = 4096;
       spare_.value += is_static ? 0 : (segment.p_memsz + page - 1) / page * page;

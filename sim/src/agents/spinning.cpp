@@ -2,6 +2,7 @@
 #include "agents/machine.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace aqlsim::sim {
 namespace {
@@ -16,9 +17,11 @@ public:
   /// Whether it comes back to where it is, with memory as it is.
   bool repeats() {
     const Position start = machine_->position(thread_);
-    constexpr std::size_t most_loads = 1024;
+    // A cycle that is not yet in the graph is found when the search comes nearer to its end.
+    constexpr std::uint64_t loads_ahead = 64;
     Position at = start;
-    for (std::size_t loads = 0; loads < most_loads;) {
+    Position earlier;
+    for (std::uint64_t loads = 0; loads < loads_ahead + machine_->bodies.longest_cycle();) {
       const Op* op = machine_->programs.op_at(at);
       const std::optional<std::uint64_t> value = op != nullptr ? perform(*op) : std::nullopt;
       if (!value) {
@@ -29,6 +32,13 @@ public:
       if (at == start &&
           std::ranges::all_of(written_, [this](const Written& now) { return now.word == word_now(now.cell); })) {
         return true;
+      }
+      // It may be caught in another loop. Brent's method sees that soon.
+      if (yields_value(op->kind) && written_.empty()) {
+        if (at == earlier) {
+          return false;
+        }
+        earlier = std::has_single_bit(loads) ? at : earlier;
       }
     }
     return false;

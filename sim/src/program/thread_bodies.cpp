@@ -221,8 +221,7 @@ std::vector<std::string> ThreadBodies::assumptions() const {
     return clauses;
   }
   for (const std::string& loop : sites_of(graph_->writing_loops())) {
-    clauses.push_back(
-        fmt::format("the loop at {}, which writes in each round, does not keep another thread busy for ever", loop));
+    clauses.push_back(fmt::format("the loop at {}, which writes in each round, comes to an end", loop));
   }
   const x86::Runtime& runtime = graph_->runtime();
   bool frees_what_others_see = false;

@@ -86,6 +86,7 @@ public:
   /// What a clean verdict rests on.
   [[nodiscard]] std::vector<std::string> endless_loops() const;
   [[nodiscard]] std::vector<std::string> assumptions() const;
+  [[nodiscard]] std::uint64_t longest_cycle() const { return graph_ ? graph_->longest_cycle() : 0; }
   [[nodiscard]] bool has_writing_loops() const { return graph_ && !graph_->writing_loops().empty(); }
   [[nodiscard]] bool depends_on_limits() const { return graph_ && graph_->depends_on_limits(); }
   [[nodiscard]] Bytes footprint() const { return graph_ ? graph_->footprint() : Bytes{}; }

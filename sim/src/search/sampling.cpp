@@ -55,10 +55,11 @@ private:
 
 class Campaign {
 public:
-  Campaign(ThreadBodies& bodies, const SearchOptions& machine, const CheckOptions& options, Budget& budget)
-      : bodies_(&bodies), machine_options_(&machine), options_(&options), budget_(&budget),
-        end_(options.runs.value / options.shard.count +
-             (options.shard.index < options.runs.value % options.shard.count ? 1 : 0)) {}
+  Campaign(ThreadBodies& bodies, const SearchOptions& machine, const CheckOptions& options, Budget& budget,
+           bool beside_search)
+      : bodies_(&bodies), beside_search_(beside_search), machine_options_(&machine), options_(&options),
+        budget_(&budget), end_(options.runs.value / options.shard.count +
+                               (options.shard.index < options.runs.value % options.shard.count ? 1 : 0)) {}
 
   Sample run() {
     try {
@@ -79,17 +80,26 @@ public:
 
 private:
   struct Job {
-    explicit Job(Campaign& of) : campaign(&of), bodies(of.copy_of_bodies()) {}
+    explicit Job(Campaign& of) : campaign(&of), copy(of.beside_search_ ? nullptr : of.copy_of_bodies()) {}
 
     void run_once(Random random, Strategy strategy) {
-      bodies->until_settled([&] {
-        if (!machine || restarts != bodies->restarts()) {
-          campaign->learn_from(*bodies);
-          machine.emplace(*bodies, *campaign->machine_options_);
-          restarts = bodies->restarts();
+      if (!copy) {
+        run_on(machine ? *machine : machine.emplace(*campaign->bodies_, *campaign->machine_options_), random, strategy);
+        return;
+      }
+      copy->until_settled([&] {
+        if (!machine || restarts != copy->restarts()) {
+          campaign->learn_from(*copy);
+          machine.emplace(*copy, *campaign->machine_options_);
+          restarts = copy->restarts();
         }
         run_on(*machine, random, strategy);
       });
+    }
+
+    /// What would go with it.
+    [[nodiscard]] Bytes footprint() const {
+      return Bytes{machine->footprint().value - (copy ? 0 : campaign->bodies_->footprint().value)};
     }
 
     void run_on(ReducedMachine& on, Random random, Strategy strategy) {
@@ -110,7 +120,7 @@ private:
     }
 
     Campaign* campaign;
-    std::unique_ptr<ThreadBodies> bodies;
+    std::unique_ptr<ThreadBodies> copy;
     std::optional<ReducedMachine> machine;
     std::size_t restarts = 0;
     Priorities priorities;
@@ -146,7 +156,7 @@ private:
         budget_->spend({}, {}, RunCount{done_});
         const std::uint64_t first = run;
         for (; run < first + runs_per_claim && run < end_.load(std::memory_order_relaxed); ++run) {
-          if (!job || job->machine->footprint() > share) {
+          if (!job || job->footprint() > share) {
             job.emplace(*this);
           }
           const std::uint64_t number = run * options_->shard.count + options_->shard.index;
@@ -174,8 +184,9 @@ private:
     }
   }
 
-  /// Each job runs a copy of its own. They share what they learn only under `lock_`.
+  /// Unless the sample goes beside a search, each job runs a copy. They share what they learn only under `lock_`.
   ThreadBodies* bodies_;
+  bool beside_search_;
   bool is_void_ = false;
   const SearchOptions* machine_options_;
   const CheckOptions* options_;
@@ -205,7 +216,12 @@ EarlyCells early_cells_of_a_run(const ThreadBodies& bodies, const SearchOptions&
 }
 
 Sample sample(ThreadBodies& bodies, const SearchOptions& machine, const CheckOptions& options, Budget& budget) {
-  return Campaign{bodies, machine, options, budget}.run();
+  return Campaign{bodies, machine, options, budget, false}.run();
+}
+
+Sample sample_beside_search(ThreadBodies& bodies, const SearchOptions& machine, const CheckOptions& options,
+                            Budget& budget) {
+  return Campaign{bodies, machine, options, budget, true}.run();
 }
 
 } // namespace aqlsim::sim

@@ -20,5 +20,8 @@ EarlyCells early_cells_of_a_run(const ThreadBodies& bodies, const SearchOptions&
 
 /// Throws x86::Restart if the threads turn out to share more than `bodies` knew.
 Sample sample(ThreadBodies& bodies, const SearchOptions& machine, const CheckOptions& options, Budget& budget);
+/// The same with one job, which walks the search's own graph of the code, so that neither learns anything twice.
+Sample sample_beside_search(ThreadBodies& bodies, const SearchOptions& machine, const CheckOptions& options,
+                            Budget& budget);
 
 } // namespace aqlsim::sim

@@ -183,7 +183,7 @@ private:
                                .runs = runs,
                                .seed = Seed{runs.value},
                                .memory_budget = search_.options.memory_budget};
-    return sample(bodies_, sampling, options, budget_).path;
+    return sample_beside_search(bodies_, sampling, options, budget_).path;
   }
 
   void take_sample() {

@@ -107,6 +107,8 @@ private:
     const Instruction* instruction = nullptr;
     /// The dynamic loader's. What it does to bind a symbol happens once in a process, so no thread can count on it.
     bool in_loader = false;
+    /// A locked addition that a compiler has put in to count coverage. The program as shipped has no fence there.
+    bool counts_coverage = false;
     /// Where it went last time: straight on, and by a jump.
     std::array<std::pair<Address, Code*>, 2> successors{};
   };
@@ -121,6 +123,7 @@ private:
     CallId next_sibling;
   };
 
+  /// Just before its return address is pushed.
   void enter_call(Address instruction);
   /// Those whose return addresses are no longer on the stack, by a return or by an exception.
   void leave_calls();

@@ -25,6 +25,7 @@ struct ThreadArea {
   /// Below this is the guard.
   [[nodiscard]] constexpr Address stack_limit() const { return base() + Bytes{256U << 20U}; }
   [[nodiscard]] constexpr Address stack_top() const { return stack_limit() + stack_size; }
+  [[nodiscard]] constexpr Address diversion_stack_top() const { return stack_top() + stack_size; }
   [[nodiscard]] constexpr Address thread_pointer() const { return base() + Bytes{512U << 20U}; }
   [[nodiscard]] constexpr Address heap() const { return base() + Bytes{1024U << 20U}; }
   [[nodiscard]] constexpr Address end() const { return base() + size; }

@@ -98,6 +98,8 @@ public:
   [[nodiscard]] bool depends_on_limits() const;
   /// The loads of loops that are taken to wait for ever although they count.
   [[nodiscard]] std::span<const Emitted> endless_loops() const;
+  /// No cycle of the graph has more events.
+  [[nodiscard]] std::uint64_t longest_cycle() const;
   /// Where each cycle that writes begins.
   [[nodiscard]] std::span<const Emitted> writing_loops() const;
   /// The code of the threads that threads start, in order of discovery and without their areas.
