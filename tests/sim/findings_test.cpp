@@ -87,6 +87,35 @@ bool is_missed(Rule rule) {
   });
 }
 
+TEST_CASE("kernargs are judged whichever of two racing pointers to them lands last") {
+  Scenario scenario;
+  const QueueId id = scenario.add_queue({.slots = SlotCount{2}});
+  const BufferId pool = scenario.add_buffer({.size = Bytes{128}, .kernarg_block = Bytes{64}});
+  const SignalId other = scenario.add_signal();
+  for (const Bytes offset : {Bytes{0}, Bytes{64}}) {
+    scenario.add_thread("producer " + std::to_string(offset.value), [=](EventPort& port) {
+      const Packet packet = port.probe({}, port[pool] + offset);
+      PacketId next;
+      const auto write = [&](std::size_t first, std::size_t end) {
+        for (std::size_t word = first; word < end; ++word) {
+          port.store(port[id].slot(next) + Bytes{8 * word}, packet.words.at(word));
+        }
+      };
+      for (std::uint64_t round = 1; round <= 2; ++round) {
+        write(4, 8);
+        port.store(port[pool] + offset, round);
+        next = reserve(port, port[id], Writer{}, PacketCount{1});
+        port.store(port[id].slot(next) + Bytes{4}, packet.second_dword());
+        write(1, 4);
+        port.store(port[other].value(), one);
+        port.store(port[id].slot(next), packet.first_dword());
+        port.ring(port[id], next);
+      }
+    });
+  }
+  CHECK(answer(scenario) == "stale-kernarg");
+}
+
 TEST_CASE("taking away any one rule changes a verdict") {
   for (std::size_t index = 0; index < all_rules().size(); ++index) {
     INFO(all_rules()[index].name);

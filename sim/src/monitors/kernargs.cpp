@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 namespace aqlsim::sim {
 namespace {
 
@@ -141,22 +143,52 @@ private:
            std::ranges::any_of(issued, [&store](const Op* other) { return other->overlaps(store); });
   }
 
+  /// Where threads race for one word of a slot, any of their stores may land last.
   [[nodiscard]] std::vector<Published> published_after(std::span<const Op* const> issued) const {
+    std::vector<Published> found;
+    add_published(found, issued, std::nullopt);
+    std::vector<std::pair<WordId, ThreadId>> seen;
+    std::set<ThreadId> racing;
+    machine_->for_each_pending({RegionKind::ring}, [&](const PendingWrite& write) {
+      if (decides_kernargs(write.op)) {
+        for (const auto& [cell, thread] : seen) {
+          if (cell == write.op.cell && thread != write.thread) {
+            racing.insert(thread);
+          }
+        }
+        seen.emplace_back(write.op.cell, write.thread);
+      }
+    });
+    for (const ThreadId thread : racing) {
+      add_published(found, issued, thread);
+    }
+    return found;
+  }
+
+  static bool decides_kernargs(const Op& op) { return op.sets_type() || op.cell == op.slot + kernarg_word; }
+
+  void add_published(std::vector<Published>& found, std::span<const Op* const> issued,
+                     std::optional<ThreadId> lands_last) const {
     std::unordered_map<std::uint32_t, std::uint64_t> landed;
     const auto land = [&](const Op& op) {
-      if (op.sets_type() || op.cell == op.slot + kernarg_word) {
+      if (decides_kernargs(op)) {
         std::uint64_t& word = landed.try_emplace(op.cell.value, memory_->words[op.cell]).first->second;
         word = op.applied_to(word);
       }
     };
-    machine_->for_each_pending({RegionKind::ring}, [&](const PendingWrite& write) { land(write.op); });
+    for (const bool last : {false, true}) {
+      machine_->for_each_pending({RegionKind::ring}, [&](const PendingWrite& write) {
+        if ((write.thread == lands_last) == last) {
+          land(write.op);
+        }
+      });
+    }
     for (const Op* op : issued) {
       land(*op);
     }
     const auto word_at = [&](WordId cell) {
       return landed.contains(cell.value) ? landed[cell.value] : memory_->words[cell];
     };
-    std::vector<Published> found;
     for (const PacketProcessor& processor : machine_->processors) {
       processor.ring().for_each_touched([&](PacketId id, WordId slot) {
         if (processor.phase(slot) != SlotPhase::fetched && aql_format::is_published(word_at(slot))) {
@@ -167,7 +199,6 @@ private:
         }
       });
     }
-    return found;
   }
 
   template <class IsLate> void judge_pending(const TakenPacket& taken, Range range, IsLate is_late) {
