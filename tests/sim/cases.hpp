@@ -19,7 +19,9 @@ struct Case {
 
 std::vector<Case> queue_cases();
 std::vector<Case> memory_cases();
-std::vector<Case> life_cycle_cases();
+std::vector<Case> kernarg_cases();
+std::vector<Case> signal_and_id_cases();
 std::vector<Case> in_flight_cases();
+std::vector<Case> stale_read_cases();
 
 } // namespace aqlsim::test

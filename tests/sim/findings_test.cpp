@@ -13,7 +13,7 @@ namespace {
 
 std::vector<Case> all_cases() {
   std::vector<Case> cases = queue_cases();
-  for (const auto family : {memory_cases, life_cycle_cases, in_flight_cases}) {
+  for (const auto family : {memory_cases, kernarg_cases, signal_and_id_cases, in_flight_cases, stale_read_cases}) {
     std::ranges::move(family(), std::back_inserter(cases));
   }
   return cases;

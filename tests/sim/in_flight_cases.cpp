@@ -408,8 +408,6 @@ std::vector<Case> in_flight_cases() {
   using enum FindingKind;
   using enum Processor;
   constexpr Shape two_by_two{2, 2};
-  constexpr Shape three{3};
-  constexpr HeaderOptions overlapping{.barrier = false};
   return {
       {"an exchange, then a flag",
        stale_read,
@@ -450,6 +448,15 @@ std::vector<Case> in_flight_cases() {
        one_kernel(independent_loads, {.memory = Coherence::uncached}),
        amd,
        {"in-flight"}},
+  };
+}
+
+std::vector<Case> stale_read_cases() {
+  using enum FindingKind;
+  using enum Processor;
+  constexpr Shape three{3};
+  constexpr HeaderOptions overlapping{.barrier = false};
+  return {
       {"a count with too narrow a scope", stale_read, one_kernel(last_one_out, three), amd},
       {"a lock with too narrow a release",
        stale_read,

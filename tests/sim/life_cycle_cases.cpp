@@ -269,7 +269,7 @@ auto giving_up(Reservation reservation) {
 
 } // namespace
 
-std::vector<Case> life_cycle_cases() {
+std::vector<Case> kernarg_cases() {
   using enum FindingKind;
   using enum Processor;
   return {
@@ -341,6 +341,13 @@ std::vector<Case> life_cycle_cases() {
        amd,
        {"had landed", "stores 7 to pool", "weak-stores"}},
       {"kernargs from a kernel with no barrier bit", stale_kernarg, written_by_a_kernel, hsa, {"stores 1 to pool"}},
+  };
+}
+
+std::vector<Case> signal_and_id_cases() {
+  using enum FindingKind;
+  using enum Processor;
+  return {
       {"a signal armed again in flight",
        signal_overwritten,
        with_pool(armed_again),

@@ -164,7 +164,10 @@ void Caches::place(Dirty store, const std::optional<Path>& writer, std::optional
     const bool passed = writer && cache.level <= store.level && writer->cache(cache.level) == kept.cache;
     if (passed || (fenced && cache.level == Level::wave && cache.path.leader == writer->leader)) {
       refresh(cache, store);
-    } else if ((kept.outdated = newly_seen(cache, store, before) | (view(cache, op) ^ old)) != 0) {
+      continue;
+    }
+    kept.outdated = newly_seen(cache, store, before) | (view(cache, op) ^ old);
+    if (kept.outdated != 0) {
       const auto older = std::ranges::equal_range(now.stale, key_of_stale(kept), {}, key_of_stale);
       for (Stale& stale : older) {
         stale.outdated |= kept.outdated;
