@@ -192,7 +192,7 @@ TEST_CASE("what would end the process stops the thread, with a reason") {
   CHECK(end_of([&] { *nowhere = recurse(0); }, Halt::crashed) == "a stack overflow");
   CHECK(end_of([] { getppid(); }, Halt::unsupported) == "system call 110");
   CHECK(end_of([] { asm volatile("1: jmp 1b"); }, Halt::out_of_instructions).empty());
-  CHECK(end_of([] { std::cout << "dropped " << 1 << std::endl; }, Halt::finished).empty());
+  CHECK(end_of([] { std::cout << "dropped " << 1 << std::flush; }, Halt::finished).empty());
 }
 
 TEST_CASE("a clock stands still or jumps, and a sleep orders nothing") {

@@ -42,8 +42,9 @@ public:
         },
         this);
     // glibc sets these as a thread starts.
-    for (const Address table :
-         {address_of(__ctype_b_loc()), address_of(__ctype_toupper_loc()), address_of(__ctype_tolower_loc())}) {
+    const auto place_of_pointer = [](auto** pointer) { return address_of(static_cast<void*>(pointer)); };
+    for (const Address table : {place_of_pointer(__ctype_b_loc()), place_of_pointer(__ctype_toupper_loc()),
+                                place_of_pointer(__ctype_tolower_loc())}) {
       copy(pointer_ + (table - own_), table, sizeof(void*));
     }
   }
