@@ -41,8 +41,8 @@ public:
       return {};
     }
     std::error_code error;
-    const std::string path =
-        module->l_name[0] != '\0' ? module->l_name : std::filesystem::read_symlink("/proc/self/exe", error).string();
+    static const std::string& program = *new std::string{std::filesystem::read_symlink("/proc/self/exe", error)};
+    const std::string path = module->l_name[0] != '\0' ? module->l_name : program;
     return {&files_.try_emplace(path, path).first->second, address - Address{module->l_addr}};
   }
 

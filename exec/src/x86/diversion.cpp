@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::uint32_t register_lines = cells::first_memory_line.value - cells::first_lasting_line.value;
 
-/// Above a stack of its own, which has never held anything shared. The events follow it.
+/// A diversion's lies above a stack of its own, which has never held anything shared, and the events follow it.
 struct alignas(line_size) Interruption {
   std::array<Content, register_lines> registers;
 };
@@ -41,6 +41,14 @@ void move_registers(Executor& executor, Address saved, bool saves) {
       executor.memory.note_write(stack);
     }
   }
+}
+
+/// The request's first argument is the Interruption. Where the thread goes on depends on the two registers that it
+/// reads.
+void end_interruption(Executor& executor) {
+  move_registers(executor, Address{executor.argument(0)}, false);
+  executor.read(Register::rsp);
+  executor.read(cells::instruction_pointer);
 }
 
 } // namespace
@@ -81,9 +89,7 @@ void Runtime::resume() {
   const Cell kept = cells::operand;
   executor.memory.set(kept, executor.memory.get(cells::of(Register::rdx)));
   executor.trace.flows.push_back({Flow::Kind::copy, 8, kept, cells::of(Register::rdx)});
-  move_registers(executor, Address{executor.argument(0)}, false);
-  executor.read(Register::rsp);
-  executor.read(cells::instruction_pointer);
+  end_interruption(executor);
   if (answers) {
     const Cell answer = cells::answer(executor.memory.get<std::uint8_t>(cells::answer_count));
     executor.answer(executor.memory.get(kept));
@@ -104,9 +110,7 @@ void Runtime::call_futex() {
 
 void Runtime::end_system_call() {
   const std::uint64_t result = executor.argument(1);
-  move_registers(executor, Address{executor.argument(0)}, false);
-  executor.read(Register::rsp);
-  executor.read(cells::instruction_pointer);
+  end_interruption(executor);
   executor.write(Register::rax, result);
 }
 
